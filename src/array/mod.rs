@@ -1,0 +1,164 @@
+//! [`Array`] and [`Expr`]: a thin typed shell over the graph, with a file of methods for each topic.
+
+mod create;
+mod elementwise;
+mod evaluate;
+mod index;
+mod operand;
+mod operators;
+mod reduce;
+mod view;
+
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::sync::Arc;
+
+pub use create::Shape;
+pub use elementwise::where_;
+pub use evaluate::{Evaluate, eval};
+pub use operand::{AsExpr, Operand};
+
+use crate::device::Device;
+use crate::dtype::Element;
+use crate::error::{Result, Site};
+use crate::graph::{Lazy, Node};
+
+/// A computation that has not run.
+///
+/// Operators, views, math and reductions return an `Expr`, so that a whole line becomes as few kernels as
+/// possible. It runs at [`eval`](Self::eval), [`item`](Self::item) or [`to_vec`](Self::to_vec), which also report
+/// any mistake made while building it. It owns handles to its inputs and never caches: evaluated twice, it runs
+/// twice.
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// let x = Device::cpu().array(&[3.0_f32, 4.0], [2])?;
+/// let length = x.square().sum(..).sqrt();
+/// assert_eq!(length.item()?, 5.0);
+/// # Ok::<(), cuarray::Error>(())
+/// ```
+#[must_use = "an expression does nothing until it is evaluated"]
+pub struct Expr<T> {
+    pub(crate) lazy: Lazy,
+    element: PhantomData<T>,
+}
+
+/// Data on a device: a shared buffer with a shape, strides and an offset.
+///
+/// It derefs to [`Expr`], which has the methods. `clone` is O(1), and arrays are values: writing to one never
+/// changes another.
+pub struct Array<T>(Expr<T>);
+
+impl<T: Element> Expr<T> {
+    /// The result of the public call `op`, which is blamed for a new mistake in it.
+    #[track_caller]
+    #[inline]
+    pub(crate) fn new(op: &'static str, lazy: Lazy) -> Self {
+        debug_assert!(lazy.node().map_or(true, |node| node.dtype == T::DTYPE), "{op} built the wrong type");
+        Self { lazy: lazy.at(Site::here(op)), element: PhantomData }
+    }
+
+    /// The extent of each axis.
+    ///
+    /// # Errors
+    /// If a mistake was made while building the expression.
+    pub fn shape(&self) -> Result<&[usize]> {
+        Ok(&self.lazy.node()?.shape)
+    }
+
+    /// The number of axes.
+    ///
+    /// # Errors
+    /// As for [`shape`](Self::shape).
+    pub fn ndim(&self) -> Result<usize> {
+        Ok(self.shape()?.len())
+    }
+
+    /// The number of elements.
+    ///
+    /// # Errors
+    /// As for [`shape`](Self::shape).
+    pub fn size(&self) -> Result<usize> {
+        Ok(self.lazy.node()?.size())
+    }
+
+    /// The device that it would run on.
+    ///
+    /// # Errors
+    /// As for [`shape`](Self::shape).
+    pub fn device(&self) -> Result<&Device> {
+        self.lazy.node()?.device()
+    }
+}
+
+impl<T: Element> Array<T> {
+    /// `node` is data of type `T`.
+    pub(crate) fn new(node: Arc<Node>) -> Self {
+        Self(Expr { lazy: node.into(), element: PhantomData })
+    }
+
+    pub(crate) fn node(&self) -> &Arc<Node> {
+        self.0.lazy.node().expect("an array is made from a node")
+    }
+
+    /// The extent of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.node().shape
+    }
+
+    /// The number of axes.
+    pub fn ndim(&self) -> usize {
+        self.shape().len()
+    }
+
+    /// The number of elements.
+    pub fn size(&self) -> usize {
+        self.node().size()
+    }
+
+    /// The device that holds the data.
+    pub fn device(&self) -> &Device {
+        self.node().device.as_ref().expect("data is on a device")
+    }
+}
+
+impl<T> Deref for Array<T> {
+    type Target = Expr<T>;
+
+    fn deref(&self) -> &Expr<T> {
+        &self.0
+    }
+}
+
+impl<T> From<Array<T>> for Expr<T> {
+    fn from(array: Array<T>) -> Self {
+        array.0
+    }
+}
+
+impl<T> Clone for Expr<T> {
+    fn clone(&self) -> Self {
+        Self { lazy: self.lazy.clone(), element: PhantomData }
+    }
+}
+
+impl<T> Clone for Array<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T: Element> std::fmt::Debug for Array<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Array<{}> of shape {:?} on {}", T::DTYPE, self.shape(), self.device())
+    }
+}
+
+impl<T: Element> std::fmt::Debug for Expr<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.shape() {
+            Ok(shape) => write!(f, "Expr<{}> of shape {shape:?}", T::DTYPE),
+            Err(error) => write!(f, "Expr<{}> with an error: {error}", T::DTYPE),
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! The only place that chooses between the CPU and a GPU.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::cpu;
+use crate::cuda::{Gpu, KernelStats};
+use crate::dtype::Element;
+use crate::error::{Result, error};
+use crate::memory::{Buffer, MemoryStats, Pool};
+use crate::plan::Step;
+
+/// Where arrays live and expressions run: an NVIDIA GPU, or the CPU.
+///
+/// A `Device` is a handle. All handles to one GPU share its stream, memory pool and compiled kernels, from any
+/// thread, for the life of the process.
+#[derive(Clone)]
+pub struct Device(Option<&'static Gpu>);
+
+impl Device {
+    /// The first GPU, or the CPU if there is no NVIDIA GPU.
+    ///
+    /// The environment variable `CUARRAY_DEVICE`, set to `cpu`, `cuda` or `cuda:N`, overrides the choice.
+    ///
+    /// # Errors
+    /// If `CUARRAY_DEVICE` is none of those, and as for [`Device::cuda`]: a GPU that cannot be used is an error,
+    /// never a silent run on the CPU.
+    pub fn auto() -> Result<Self> {
+        let choice = std::env::var_os("CUARRAY_DEVICE").unwrap_or_default();
+        match &*choice.to_string_lossy() {
+            "" if Gpu::is_present()? => Self::cuda(0),
+            "" | "cpu" => Ok(Self::cpu()),
+            "cuda" => Self::cuda(0),
+            other => match other.strip_prefix("cuda:").and_then(|ordinal| ordinal.parse().ok()) {
+                Some(ordinal) => Self::cuda(ordinal),
+                None => Err(error!(Device, "CUARRAY_DEVICE is {other:?}; it must be cpu, cuda or cuda:N")),
+            },
+        }
+    }
+
+    /// The GPU with this CUDA ordinal.
+    ///
+    /// # Errors
+    /// If there is no NVIDIA driver, no such GPU, or no NVRTC that fits the driver and the GPU.
+    pub fn cuda(ordinal: usize) -> Result<Self> {
+        Gpu::get(ordinal).map(|gpu| Self(Some(gpu)))
+    }
+
+    /// The CPU. It runs on rayon's threads.
+    pub fn cpu() -> Self {
+        Self(None)
+    }
+
+    /// Whether this is a GPU.
+    pub fn is_cuda(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// The GPU's product name, or `"CPU"`.
+    pub fn name(&self) -> &str {
+        self.0.map_or("CPU", Gpu::name)
+    }
+
+    /// Waits for all the work enqueued so far. Only timing needs it: reading a result waits by itself.
+    ///
+    /// # Errors
+    /// If the GPU failed while running that work.
+    pub fn synchronize(&self) -> Result<()> {
+        self.0.map_or(Ok(()), Gpu::synchronize)
+    }
+
+    /// How much memory cuarray holds on this device.
+    pub fn memory_stats(&self) -> MemoryStats {
+        self.pool().stats()
+    }
+
+    /// Starts [`MemoryStats::peak`] again from what is in use now.
+    pub fn reset_peak_memory(&self) {
+        self.pool().reset_peak();
+    }
+
+    /// Limits the bytes that cuarray holds on this device. Cached blocks are released first; an allocation that
+    /// still does not fit is an error.
+    pub fn set_memory_limit(&self, bytes: Option<usize>) {
+        self.pool().set_limit(bytes);
+    }
+
+    /// Hands the blocks kept for reuse back to the system.
+    ///
+    /// # Errors
+    /// As for [`Device::synchronize`].
+    pub fn release_cached_memory(&self) -> Result<()> {
+        self.pool().release_cached()
+    }
+
+    /// How many kernels this process has compiled, loaded and launched here. All zero on the CPU.
+    pub fn kernel_stats(&self) -> KernelStats {
+        self.0.map(Gpu::kernel_stats).unwrap_or_default()
+    }
+
+    pub(crate) fn pool(&self) -> &'static Pool {
+        self.0.map_or_else(cpu::pool, Gpu::pool)
+    }
+
+    pub(crate) fn allocate(&self, bytes: usize) -> Result<Arc<Buffer>> {
+        self.pool().allocate(bytes)
+    }
+
+    pub(crate) fn upload<T: Element>(&self, data: &[T]) -> Result<Arc<Buffer>> {
+        let bytes: &[u8] = bytemuck::cast_slice(data);
+        let buffer = self.allocate(bytes.len())?;
+        // SAFETY: the buffer is new and has the size of the data.
+        unsafe {
+            match self.0 {
+                Some(gpu) => gpu.upload(bytes, buffer.address())?,
+                None => cpu::copy(bytes.as_ptr(), buffer.address() as *mut u8, bytes.len()),
+            }
+        }
+        Ok(buffer)
+    }
+
+    /// # Safety
+    /// The buffer is this device's, and holds `len` elements of `T` from element `offset` on.
+    pub(crate) unsafe fn download<T: Element>(
+        &self,
+        buffer: &Buffer,
+        offset: usize,
+        len: usize,
+    ) -> Result<Vec<T>> {
+        let mut data = Vec::<T>::new();
+        let bytes = len * size_of::<T>();
+        data.try_reserve_exact(len)
+            .map_err(|_| error!(OutOfMemory, "out of host memory: asked for {bytes} bytes"))?;
+        if len > 0 {
+            let (from, to) = (buffer.address() + offset * size_of::<T>(), data.as_mut_ptr().cast());
+            // SAFETY: the caller vouches for the source, and the copy fills the room just reserved.
+            unsafe {
+                match self.0 {
+                    Some(gpu) => gpu.download(from, to, bytes)?,
+                    None => cpu::copy(from as *const u8, to, bytes),
+                }
+                data.set_len(len);
+            }
+        }
+        Ok(data)
+    }
+
+    /// Zeroed memory that this device writes and the host reads.
+    pub(crate) fn mailbox(&self, bytes: usize) -> Result<Mailbox<'_>> {
+        let buffer = self.0.map_or_else(cpu::pool, Gpu::host_pool).allocate(bytes)?;
+        // SAFETY: it is host memory of this size, and its last owner waited for the device before giving it up.
+        unsafe { std::ptr::write_bytes(buffer.address() as *mut u8, 0, bytes) };
+        Ok(Mailbox { device: self, buffer, received: false })
+    }
+
+    /// Enqueues a step, whose loops it may rearrange.
+    ///
+    /// # Safety
+    /// Every operand is bound to a buffer of this device or a mailbox, and stays inside it. No one else uses the
+    /// elements that it stores to, and the step itself loads them only at the position that stores them.
+    /// `faults` is the address of its fault words.
+    pub(crate) unsafe fn run(&self, step: &mut Step, faults: usize) -> Result<()> {
+        // SAFETY: both have this function's contract.
+        unsafe {
+            match self.0 {
+                Some(gpu) => gpu.run(step, faults),
+                None => cpu::run(step, faults),
+            }
+        }
+    }
+}
+
+/// See [`Device::mailbox`].
+pub(crate) struct Mailbox<'d> {
+    device: &'d Device,
+    buffer: Arc<Buffer>,
+    received: bool,
+}
+
+impl Mailbox<'_> {
+    pub fn buffer(&self) -> &Arc<Buffer> {
+        &self.buffer
+    }
+
+    /// Waits for the device, which has written values of `T` or nothing.
+    pub fn receive<T: Element>(mut self) -> Result<Vec<T>> {
+        self.received = true;
+        self.device.synchronize()?;
+        // SAFETY: it is host memory, and zero is a value of every element type.
+        unsafe { Device::cpu().download(&self.buffer, 0, self.buffer.bytes() / size_of::<T>()) }
+    }
+}
+
+impl Drop for Mailbox<'_> {
+    fn drop(&mut self) {
+        // An evaluation that failed halfway may still have kernels that write here. It has its error already.
+        if !self.received {
+            self.device.synchronize().ok();
+        }
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.map(std::ptr::from_ref) == other.0.map(std::ptr::from_ref)
+    }
+}
+
+impl Eq for Device {}
+
+/// As `CUARRAY_DEVICE` names it: `cpu` or `cuda:N`.
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Some(gpu) => write!(f, "cuda:{}", gpu.ordinal()),
+            None => f.write_str("cpu"),
+        }
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

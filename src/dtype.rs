@@ -1,0 +1,305 @@
+//! Element types: as values for the untyped core, and as bounds for the typed shell.
+
+use std::fmt;
+
+use half::{bf16, f16};
+use num_complex::{Complex32, Complex64};
+
+/// An element type, as a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+#[non_exhaustive]
+pub enum DType {
+    Bool,
+    I8,
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    U64,
+    F16,
+    Bf16,
+    F32,
+    F64,
+    Complex32,
+    Complex64,
+}
+
+/// Evaluates `$body` with `$T` naming the Rust type of `$dtype`.
+macro_rules! with_type {
+    ($dtype:expr, $T:ident => $body:expr) => {
+        $crate::dtype::with_type!(@match $dtype, $T, $body,
+            Bool bool, I8 i8, I16 i16, I32 i32, I64 i64, U8 u8, U16 u16, U32 u32, U64 u64,
+            F16 half::f16, Bf16 half::bf16, F32 f32, F64 f64,
+            Complex32 num_complex::Complex32, Complex64 num_complex::Complex64)
+    };
+    (@match $dtype:expr, $T:ident, $body:expr, $($variant:ident $type:ty),*) => {
+        match $dtype {
+            $($crate::dtype::DType::$variant => {
+                type $T = $type;
+                $body
+            })*
+        }
+    };
+}
+pub(crate) use with_type;
+
+impl DType {
+    /// Bytes in one element.
+    pub const fn size(self) -> usize {
+        with_type!(self, T => size_of::<T>())
+    }
+
+    /// The type's name, in Rust and in the kernels.
+    pub(crate) const fn name(self) -> &'static str {
+        with_type!(self, T => <T as sealed::Convert>::NAME)
+    }
+
+    /// The type of a complex number's parts; otherwise the type itself.
+    pub(crate) const fn real(self) -> Self {
+        with_type!(self, T => <T as Element>::Real::DTYPE)
+    }
+
+    /// The complex type whose parts hold this type.
+    pub(crate) const fn complex(self) -> Self {
+        if matches!(self, Self::F64 | Self::Complex64) { Self::Complex64 } else { Self::Complex32 }
+    }
+
+    /// The type that arithmetic is done in: half precision is only a storage format.
+    pub(crate) const fn working(self) -> Self {
+        if self.is_half() { Self::F32 } else { self }
+    }
+
+    /// The 64-bit type of the same kind, which holds sums and products.
+    pub(crate) const fn widest(self) -> Self {
+        match self {
+            Self::Bool | Self::I8 | Self::I16 | Self::I32 | Self::I64 => Self::I64,
+            Self::U8 | Self::U16 | Self::U32 | Self::U64 => Self::U64,
+            Self::F16 | Self::Bf16 | Self::F32 | Self::F64 => Self::F64,
+            Self::Complex32 | Self::Complex64 => Self::Complex64,
+        }
+    }
+
+    pub(crate) const fn is_half(self) -> bool {
+        matches!(self, Self::F16 | Self::Bf16)
+    }
+
+    pub(crate) const fn is_complex(self) -> bool {
+        matches!(self.widest(), Self::Complex64)
+    }
+
+    /// Whether the type has a NaN.
+    pub(crate) const fn is_inexact(self) -> bool {
+        matches!(self.widest(), Self::F64 | Self::Complex64)
+    }
+}
+
+impl fmt::Display for DType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// A type that arrays hold: `bool`, the integers, the floats and the complex numbers.
+#[diagnostic::on_unimplemented(
+    message = "an array cannot hold `{Self}`",
+    note = "elements are bool, i8..i64, u8..u64, f16, bf16, f32, f64, Complex32 or Complex64"
+)]
+pub trait Element: sealed::Convert + Default + PartialEq + fmt::Debug + Send + Sync {
+    /// This type, as a value.
+    const DTYPE: DType;
+    /// The type of a sum or product: 64 bits wide for `bool` and the integers.
+    type Sum: Number;
+    /// The type of a mean: `f64` for `bool` and the integers.
+    type Mean: Inexact;
+    /// The type of a complex number's parts; otherwise `Self`.
+    type Real: Element;
+
+    /// Converts as `astype` does. This is how generic code writes constants.
+    fn from_f64(value: f64) -> Self {
+        cast(value)
+    }
+}
+
+macro_rules! bounds {
+    ($($(#[$doc:meta])* $name:ident: [$($super:tt)+], $message:literal, $($type:ty)+;)*) => {$(
+        $(#[$doc])*
+        #[diagnostic::on_unimplemented(message = $message, note = "`.astype::<U>()` converts, and costs nothing")]
+        pub trait $name: $($super)+ {}
+        $(impl $name for $type {})+
+    )*};
+}
+
+bounds! {
+    /// An element with arithmetic: any but `bool`.
+    Number: [Element], "this operation needs numbers, not `{Self}`",
+        i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64 Complex32 Complex64;
+    /// An integer or a float.
+    Real: [Number + PartialOrd + Element<Real = Self>], "this operation needs integers or floats, not `{Self}`",
+        i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64;
+    /// A float or a complex number.
+    Inexact: [Number + Element<Sum = Self, Mean = Self>], "this operation needs floats or complex numbers, not `{Self}`",
+        f16 bf16 f32 f64 Complex32 Complex64;
+    /// `f16`, `bf16`, `f32` or `f64`.
+    Float: [Real + Inexact], "this operation needs floats, not `{Self}`", f16 bf16 f32 f64;
+    /// A signed or unsigned integer.
+    Integer: [Real + Bits], "this operation needs integers, not `{Self}`", i8 i16 i32 i64 u8 u16 u32 u64;
+    /// An integer or `bool`.
+    Bits: [Element], "this operation needs integers or bool, not `{Self}`", bool i8 i16 i32 i64 u8 u16 u32 u64;
+}
+
+pub(crate) mod sealed {
+    /// Any element, held exactly.
+    #[derive(Clone, Copy)]
+    pub enum Exact {
+        Signed(i64),
+        Unsigned(u64),
+        Float(f64),
+        Complex(f64, f64),
+    }
+
+    pub trait Convert: bytemuck::NoUninit {
+        const NAME: &'static str;
+        fn exact(self) -> Exact;
+        fn round(value: Exact) -> Self;
+    }
+}
+use sealed::Exact;
+
+/// `astype` on one element.
+#[inline(always)]
+pub(crate) fn cast<A: Element, B: Element>(value: A) -> B {
+    B::round(value.exact())
+}
+
+macro_rules! elements {
+    ($($type:ident: $dtype:ident, $sum:ty, $mean:ty, $real:ty, $exact:expr, $round:expr;)*) => {$(
+        impl Element for $type {
+            const DTYPE: DType = DType::$dtype;
+            type Sum = $sum;
+            type Mean = $mean;
+            type Real = $real;
+        }
+
+        impl sealed::Convert for $type {
+            const NAME: &'static str = stringify!($type);
+            #[inline(always)]
+            fn exact(self) -> Exact {
+                $exact(self)
+            }
+            #[inline(always)]
+            fn round(value: Exact) -> Self {
+                $round(value)
+            }
+        }
+    )*};
+}
+
+elements! {
+    bool: Bool, i64, f64, Self, signed, is_nonzero;
+    i8: I8, i64, f64, Self, signed, primitive;
+    i16: I16, i64, f64, Self, signed, primitive;
+    i32: I32, i64, f64, Self, signed, primitive;
+    i64: I64, i64, f64, Self, signed, primitive;
+    u8: U8, u64, f64, Self, signed, primitive;
+    u16: U16, u64, f64, Self, signed, primitive;
+    u32: U32, u64, f64, Self, signed, primitive;
+    u64: U64, u64, f64, Self, Exact::Unsigned, primitive;
+    f16: F16, Self, Self, Self, |x| float(f16::to_f32(x)), |x| f16::from_f32(round_to_odd(x));
+    bf16: Bf16, Self, Self, Self, |x| float(bf16::to_f32(x)), |x| bf16::from_f32(round_to_odd(x));
+    f32: F32, Self, Self, Self, float, primitive;
+    f64: F64, Self, Self, Self, float, primitive;
+    Complex32: Complex32, Self, Self, f32, complex, |x| Self::new(primitive(x), imaginary(x) as f32);
+    Complex64: Complex64, Self, Self, f64, complex, |x| Self::new(primitive(x), imaginary(x));
+}
+
+#[inline(always)]
+fn signed(value: impl Into<i64>) -> Exact {
+    Exact::Signed(value.into())
+}
+
+#[inline(always)]
+fn float(value: impl Into<f64>) -> Exact {
+    Exact::Float(value.into())
+}
+
+#[inline(always)]
+fn complex<T: Into<f64>>(value: num_complex::Complex<T>) -> Exact {
+    Exact::Complex(value.re.into(), value.im.into())
+}
+
+#[inline(always)]
+fn primitive<T: Copy + 'static>(value: Exact) -> T
+where
+    i64: num_traits::AsPrimitive<T>,
+    u64: num_traits::AsPrimitive<T>,
+    f64: num_traits::AsPrimitive<T>,
+{
+    use num_traits::AsPrimitive;
+    match value {
+        Exact::Signed(x) => x.as_(),
+        Exact::Unsigned(x) => x.as_(),
+        Exact::Float(x) | Exact::Complex(x, _) => x.as_(),
+    }
+}
+
+#[inline(always)]
+fn imaginary(value: Exact) -> f64 {
+    if let Exact::Complex(_, im) = value { im } else { 0.0 }
+}
+
+#[inline(always)]
+fn is_nonzero(value: Exact) -> bool {
+    primitive::<f64>(value) != 0.0 || imaginary(value) != 0.0
+}
+
+/// Truncates and sets the last bit if any was lost, so that rounding on to a half rounds once.
+#[inline(always)]
+fn round_to_odd(value: Exact) -> f32 {
+    let wide: f64 = primitive(value);
+    let nearest = wide as f32;
+    if f64::from(nearest) == wide || wide.is_nan() {
+        return nearest;
+    }
+    let overshot = f64::from(nearest).abs() > wide.abs();
+    f32::from_bits((nearest.to_bits() - u32::from(overshot)) | 1)
+}
+
+/// One element of any type.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Scalar {
+    dtype: DType,
+    words: [u64; 2],
+}
+
+impl Scalar {
+    pub fn new<T: Element>(value: T) -> Self {
+        let mut words = [0; 2];
+        bytemuck::bytes_of_mut(&mut words)[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
+        Self { dtype: T::DTYPE, words }
+    }
+
+    pub fn dtype(self) -> DType {
+        self.dtype
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &bytemuck::bytes_of(&self.words)[..self.dtype.size()]
+    }
+
+    /// The value, converted as `astype` does.
+    pub fn get<U: Element>(self) -> U {
+        U::round(self.exact())
+    }
+
+    pub fn cast(self, dtype: DType) -> Self {
+        with_type!(dtype, U => Self::new(self.get::<U>()))
+    }
+
+    fn exact(self) -> Exact {
+        // SAFETY: `new` wrote a value of this type at the start of `words`, which is aligned for any element.
+        with_type!(self.dtype, T => sealed::Convert::exact(unsafe { self.words.as_ptr().cast::<T>().read() }))
+    }
+}

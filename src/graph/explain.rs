@@ -1,0 +1,87 @@
+//! Describes a plan without running it.
+
+use std::fmt;
+
+use super::schedule::Planned;
+use super::{Lazy, Planner};
+use crate::error::Result;
+use crate::plan::{LoopShape, Nest, Role};
+use crate::program::Action;
+
+/// The kernels and temporaries that an evaluation would take. `Display` lists them, a kernel a line.
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// let x = Device::cpu().ones::<f32>([1000, 3])?;
+/// let plan = (&x - x.mean(0)).explain()?;
+/// assert_eq!((plan.kernels(), plan.temporary_bytes()), (2, 12));
+/// # Ok::<(), cuarray::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Explanation {
+    lines: Vec<String>,
+    temporary_bytes: usize,
+}
+
+impl Explanation {
+    /// The number of fused passes. A device may use more than one launch for a pass.
+    pub fn kernels(&self) -> usize {
+        self.lines.len()
+    }
+
+    /// The total size of the intermediate results that are stored.
+    pub fn temporary_bytes(&self) -> usize {
+        self.temporary_bytes
+    }
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (line, number) in self.lines.iter().zip(1..) {
+            writeln!(f, "{number}. {line}")?;
+        }
+        write!(f, "kernels: {}, temporary bytes: {}", self.kernels(), self.temporary_bytes)
+    }
+}
+
+pub(crate) fn explain(expression: &Lazy) -> Result<Explanation> {
+    let mut planner = Planner::default();
+    let result = planner.root(expression.node()?);
+    let plan = planner.finish();
+    let name = |slot: usize| {
+        if Some(slot) == result { "result".into() } else { format!("t{slot} ({} bytes)", plan.slots[slot]) }
+    };
+    let line = |planned: &Planned| {
+        let step = &planned.step;
+        let (extents, body) = (&step.body.extents, operations(&step.body));
+        let work = match &step.shape {
+            LoopShape::Map => format!("map {extents:?}: {body}"),
+            LoopShape::Reduce { axes, epilogue } => {
+                let axes: Vec<_> = axes.iter().collect();
+                format!("reduce {extents:?} along {axes:?}: {body}; then {}", operations(epilogue))
+            }
+            LoopShape::Segment { epilogue } => {
+                format!("segment {extents:?} into {}: {body}; then {}", epilogue.size(), operations(epilogue))
+            }
+        };
+        format!("{work} -> {}", planned.slots(Role::Store).map(name).collect::<Vec<_>>().join(", "))
+    };
+    let temporary_bytes = plan.slots.iter().sum::<usize>() - result.map_or(0, |slot| plan.slots[slot]);
+    Ok(Explanation { lines: plan.steps.iter().map(line).collect(), temporary_bytes })
+}
+
+fn operations(nest: &Nest) -> String {
+    let names = nest.program.iter().filter_map(|instr| match instr.action {
+        Action::Load { index: None, .. } => Some(format!("load {}", instr.dtype)),
+        Action::Load { .. } => Some(format!("gather {}", instr.dtype)),
+        Action::Apply { op, .. } => Some(op.name.into()),
+        Action::Cast { .. } => Some(format!("astype {}", instr.dtype)),
+        Action::Select { .. } => Some("where".into()),
+        Action::Fold { reducer, .. } => Some(format!("{reducer:?}").to_lowercase()),
+        Action::Store { .. } => Some("store".into()),
+        Action::Position { .. } | Action::Scalar { .. } | Action::Bound { .. } | Action::Folded { .. } => {
+            None
+        }
+    });
+    names.collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,123 @@
+//! Shapes, strides and views. No device in sight.
+
+mod axes;
+mod slice;
+mod view;
+
+pub use axes::{Axes, AxisList, Keep, keep};
+pub(crate) use axes::{AxisSet, resolve_axis};
+pub use slice::{NewAxis, SliceItem, SliceRange};
+pub(crate) use view::View;
+
+use crate::error::{Result, ensure, error};
+
+/// The most axes that an array can have.
+pub const MAX_RANK: usize = 16;
+
+/// Leaves room to count the bytes of any type in an `isize`.
+const MAX_SIZE: usize = isize::MAX as usize / 16;
+
+/// One value for each axis.
+pub(crate) type Dims<T = usize> = smallvec::SmallVec<[T; 4]>;
+
+/// The number of elements in a shape, or an error if it is past the limits.
+pub(crate) fn checked_size(shape: &[usize]) -> Result<usize> {
+    ensure!(shape.len() <= MAX_RANK, Shape, "{} axes are more than the limit of {MAX_RANK}", shape.len());
+    // Empty axes are left out, so that strides cannot overflow either.
+    let bound = shape.iter().try_fold(1_usize, |size, &extent| size.checked_mul(extent.max(1)));
+    ensure!(bound.is_some_and(|size| size <= MAX_SIZE), Shape, "shape {shape:?} has too many elements");
+    Ok(shape.iter().product())
+}
+
+/// The shape that both broadcast to.
+pub(crate) fn broadcast_shapes(a: &[usize], b: &[usize]) -> Result<Dims> {
+    let (long, short) = if a.len() >= b.len() { (a, b) } else { (b, a) };
+    let mut shape = Dims::from_slice(long);
+    for (extent, &other) in shape.iter_mut().rev().zip(short.iter().rev()) {
+        if *extent == 1 {
+            *extent = other;
+        } else if other != 1 && other != *extent {
+            return Err(error!(Shape, "shapes {a:?} and {b:?} do not broadcast"));
+        }
+    }
+    Ok(shape)
+}
+
+/// Where the elements of an array lie in its buffer, counted in elements.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Layout {
+    pub shape: Dims,
+    pub strides: Dims<isize>,
+    pub offset: isize,
+}
+
+impl Layout {
+    /// Row-major, from the start of the buffer.
+    pub fn contiguous(shape: &[usize]) -> Self {
+        let mut strides = Dims::from_elem(0, shape.len());
+        let mut stride = 1;
+        for (slot, &extent) in strides.iter_mut().zip(shape).rev() {
+            *slot = stride;
+            stride *= extent as isize;
+        }
+        Self { shape: Dims::from_slice(shape), strides, offset: 0 }
+    }
+
+    pub fn size(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// Whether the elements are row-major with no gaps, at any offset.
+    pub fn is_contiguous(&self) -> bool {
+        self.size() == 0
+            || self.broadcast_strides(&self.shape)
+                == Self::contiguous(&self.shape).broadcast_strides(&self.shape)
+    }
+
+    /// Whether two positions share an element, as they do after a broadcast.
+    pub fn repeats(&self) -> bool {
+        self.shape.iter().zip(&self.strides).any(|(&extent, &stride)| extent > 1 && stride == 0)
+    }
+
+    /// The strides when broadcast to `shape`. Axes of extent 1 get stride 0.
+    pub fn broadcast_strides(&self, shape: &[usize]) -> Dims<isize> {
+        let mut strides = Dims::from_elem(0, shape.len());
+        for (slot, (&extent, &stride)) in
+            strides.iter_mut().rev().zip(self.shape.iter().zip(&self.strides).rev())
+        {
+            *slot = if extent == 1 { 0 } else { stride };
+        }
+        strides
+    }
+
+    /// The caller has checked that the shapes broadcast.
+    pub fn broadcast(&self, shape: &[usize]) -> Self {
+        Self { shape: Dims::from_slice(shape), strides: self.broadcast_strides(shape), offset: self.offset }
+    }
+
+    /// The same elements in row-major order under a shape of the same size, if strides can express that.
+    pub fn reshape(&self, shape: &[usize]) -> Option<Self> {
+        let mut result = Self { offset: self.offset, ..Self::contiguous(shape) };
+        if self.size() == 0 {
+            return Some(result);
+        }
+        let mut old = self.shape.iter().zip(&self.strides).rev().filter(|(extent, _)| **extent != 1);
+        // A run of evenly spaced elements that the new axes have not used up.
+        let (mut left, mut step) = (1, 0);
+        for (slot, &extent) in result.strides.iter_mut().zip(shape).rev() {
+            while left % extent != 0 {
+                let (&more, &stride) = old.next()?;
+                if left == 1 {
+                    step = stride;
+                } else if stride != step * left as isize {
+                    return None;
+                }
+                left *= more;
+            }
+            *slot = step;
+            step *= extent as isize;
+            left /= extent;
+        }
+        Some(result)
+    }
+}

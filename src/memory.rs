@@ -1,0 +1,198 @@
+//! Buffers, and the pool that recycles them. Both devices use it.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::error::{Result, error};
+
+/// Every buffer starts on a multiple of this and is padded to one, so that a kernel may read any aligned
+/// 16 bytes that hold part of an element.
+pub(crate) const ALIGNMENT: usize = 256;
+
+/// Blocks kept for reuse. More would slow the search for one.
+const MAX_CACHED_BLOCKS: usize = 256;
+
+/// Bytes that may be cached however little is in use.
+const CACHE_FLOOR: usize = 64 << 20;
+
+/// Where a [`Pool`] gets its memory.
+pub(crate) trait Allocator: Send + Sync {
+    /// The address of `bytes` bytes on a multiple of [`ALIGNMENT`], or `None` if there is no room.
+    fn allocate(&self, bytes: usize) -> Result<Option<usize>>;
+
+    /// # Safety
+    /// The block came from `allocate` with this size, and no new work will use it.
+    unsafe fn free(&self, address: usize, bytes: usize);
+
+    /// Hands whatever the allocator itself holds back to the system.
+    fn trim(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A device's use of memory, in bytes. See [`Device::memory_stats`](crate::Device::memory_stats).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MemoryStats {
+    /// Held by live arrays and running evaluations.
+    pub in_use: usize,
+    /// Free, and kept for reuse.
+    pub cached: usize,
+    /// The most in use at once since [`Device::reset_peak_memory`](crate::Device::reset_peak_memory).
+    pub peak: usize,
+    /// The limit on `in_use + cached`, if there is one.
+    pub limit: Option<usize>,
+    /// How many writes had to copy their array first, because it shared its buffer.
+    pub copies_on_write: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Block {
+    address: usize,
+    bytes: usize,
+}
+
+#[derive(Default)]
+struct State {
+    stats: MemoryStats,
+    /// Oldest first.
+    free: VecDeque<Block>,
+}
+
+pub(crate) struct Pool {
+    allocator: Box<dyn Allocator>,
+    state: Mutex<State>,
+}
+
+impl Pool {
+    pub fn new(allocator: impl Allocator + 'static) -> Self {
+        Self { allocator: Box::new(allocator), state: Mutex::default() }
+    }
+
+    /// The buffer's contents are unspecified.
+    pub fn allocate(&'static self, bytes: usize) -> Result<Arc<Buffer>> {
+        let padded = size_class(bytes);
+        let mut state = self.state.lock();
+        let cached = state.free.iter().rposition(|block| block.bytes == padded);
+        let block = match cached.and_then(|index| state.free.remove(index)) {
+            Some(block) => {
+                state.stats.cached -= padded;
+                block
+            }
+            None => self.grow(&mut state, padded)?.ok_or_else(|| out_of_memory(bytes, state.stats))?,
+        };
+        state.stats.in_use += padded;
+        state.stats.peak = state.stats.peak.max(state.stats.in_use);
+        Ok(Arc::new(Buffer { block, bytes, pool: self }))
+    }
+
+    #[cold]
+    fn grow(&self, state: &mut State, bytes: usize) -> Result<Option<Block>> {
+        let needed = state.stats.in_use.saturating_add(bytes);
+        let Some(room) = state.stats.limit.unwrap_or(usize::MAX).checked_sub(needed) else {
+            self.evict(state, 0);
+            return Ok(None);
+        };
+        // A loop over ever-changing sizes must not fill the device with blocks that it never asks for again.
+        self.evict(state, room.min(needed.max(CACHE_FLOOR)));
+        let mut address = self.allocator.allocate(bytes)?;
+        if address.is_none() {
+            self.evict(state, 0);
+            self.allocator.trim()?;
+            address = self.allocator.allocate(bytes)?;
+        }
+        Ok(address.map(|address| Block { address, bytes }))
+    }
+
+    /// Frees the oldest blocks until at most `keep` bytes are cached.
+    fn evict(&self, state: &mut State, keep: usize) {
+        while (state.stats.cached > keep || state.free.len() > MAX_CACHED_BLOCKS)
+            && let Some(block) = state.free.pop_front()
+        {
+            state.stats.cached -= block.bytes;
+            // SAFETY: a block enters the free list once, when its buffer is dropped.
+            unsafe { self.allocator.free(block.address, block.bytes) };
+        }
+    }
+
+    /// Frees the blocks that the limit has no room for.
+    fn enforce_limit(&self, state: &mut State) {
+        self.evict(state, state.stats.limit.unwrap_or(usize::MAX).saturating_sub(state.stats.in_use));
+    }
+
+    pub fn release_cached(&self) -> Result<()> {
+        self.evict(&mut self.state.lock(), 0);
+        self.allocator.trim()
+    }
+
+    pub fn set_limit(&self, limit: Option<usize>) {
+        let mut state = self.state.lock();
+        state.stats.limit = limit;
+        self.enforce_limit(&mut state);
+    }
+
+    pub fn stats(&self) -> MemoryStats {
+        self.state.lock().stats
+    }
+
+    pub fn reset_peak(&self) {
+        let stats = &mut self.state.lock().stats;
+        stats.peak = stats.in_use;
+    }
+
+    pub fn count_copy_on_write(&self) {
+        self.state.lock().stats.copies_on_write += 1;
+    }
+}
+
+/// Rounds up by at most 1/16 and 2 MiB, so that nearby sizes share blocks.
+fn size_class(bytes: usize) -> usize {
+    let bytes = bytes.clamp(1, isize::MAX as usize);
+    bytes.next_multiple_of((bytes.next_power_of_two() / 32).clamp(ALIGNMENT, 2 << 20))
+}
+
+fn out_of_memory(bytes: usize, stats: MemoryStats) -> crate::Error {
+    let MemoryStats { in_use, cached, limit, .. } = stats;
+    let limit = limit.map(|limit| format!(", under a limit of {limit}")).unwrap_or_default();
+    error!(
+        OutOfMemory,
+        "out of memory: asked for {bytes} bytes, with {in_use} in use and {cached} cached{limit}"
+    )
+}
+
+/// Memory on a device. It returns to its pool when dropped: a device runs its work in order, so the next
+/// owner's work comes after all that this owner has enqueued.
+pub(crate) struct Buffer {
+    block: Block,
+    bytes: usize,
+    pool: &'static Pool,
+}
+
+impl Buffer {
+    pub fn address(&self) -> usize {
+        self.block.address
+    }
+
+    /// The size asked for.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+}
+
+impl std::fmt::Debug for Buffer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.block.fmt(f)
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        let mut state = self.pool.state.lock();
+        state.stats.in_use -= self.block.bytes;
+        state.stats.cached += self.block.bytes;
+        state.free.push_back(self.block);
+        self.pool.enforce_limit(&mut state);
+    }
+}

@@ -1,0 +1,39 @@
+//! The tables of operations.
+//!
+//! A row holds all there is to know about an elementwise op:
+//!
+//! ```text
+//! /// The docs of the method.
+//! SQRT = pub fn sqrt(x) -> Same where Inexact, cost 4 {
+//!     float => x.sqrt(), "sqrt(x)";
+//! }
+//! ```
+//!
+//! That is the row's name; the method of `Expr` (none is made without `pub`); its [`Output`] type; its bound;
+//! its rough cost in additions; and, for each family of types, the Rust body and the CUDA expression. In both,
+//! `T` is the operands' type. Half precision with no arm of its own is computed in `f32`, and complex numbers
+//! with none are composed from real ops in `graph::complex`.
+
+pub(crate) mod lanes;
+mod reducer;
+pub(crate) mod row;
+
+mod arithmetic;
+mod logic;
+mod math;
+
+pub(crate) use arithmetic::*;
+pub(crate) use logic::*;
+pub(crate) use math::*;
+pub(crate) use reducer::Reducer;
+pub(crate) use row::{Arm, Op, Output};
+
+/// Calls a macro with the rows of each table.
+macro_rules! tables {
+    ($emit:path) => {
+        $crate::op::arithmetic_rows!($emit);
+        $crate::op::logic_rows!($emit);
+        $crate::op::math_rows!($emit);
+    };
+}
+pub(crate) use tables;

@@ -1,0 +1,44 @@
+//! The primitive reductions. Every other one is composed from these in `graph::statistics`.
+
+use crate::dtype::DType;
+
+/// A way to fold many values into one. None sees half precision, and skipped values count as the identity.
+///
+/// Each has one implementation for each device, of the same name: in `cpu` and in `kernels/reducers.cuh`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Reducer {
+    /// In the widest type of the kind. Integers wrap.
+    Sum,
+    /// In the widest type of the kind. Integers wrap.
+    Product,
+    /// NaN wins. Complex numbers are ordered by real part, then imaginary, and the lowest position wins a tie
+    /// or among NaNs. The identity is the type's greatest value, or infinity.
+    Min,
+    Max,
+    /// The lowest position that holds the `Min`; `i64::MAX` if there are no values.
+    ArgMin,
+    ArgMax,
+    /// The sum of squared deviations of floats from their mean, in `f64`; 0 if there are no values.
+    Deviance,
+    /// The Euclidean norm of floats, with no overflow or underflow on the way.
+    Norm,
+}
+
+impl Reducer {
+    pub fn output(self, input: DType) -> DType {
+        match self {
+            Self::Sum | Self::Product | Self::Deviance => input.widest(),
+            Self::Min | Self::Max | Self::Norm => input,
+            Self::ArgMin | Self::ArgMax => DType::I64,
+        }
+    }
+
+    /// Whether it takes each value's position, which lets a device visit the values in any order.
+    pub fn takes_position(self, input: DType) -> bool {
+        match self {
+            Self::ArgMin | Self::ArgMax => true,
+            Self::Min | Self::Max => input.is_complex(),
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! What a device is asked to run, and pure functions that arrange its loops.
+
+mod nest;
+mod reduction;
+
+pub(crate) use nest::{Memory, Nest, Operand, Role};
+pub(crate) use reduction::Reduction;
+
+use crate::layout::AxisSet;
+
+/// One pass over memory: one of the loop shapes, with the programs that read and write for it.
+#[derive(Debug)]
+pub(crate) struct Step {
+    /// Runs at every position of its extents, which may be empty only if there is an epilogue.
+    pub body: Nest,
+    pub shape: LoopShape,
+}
+
+#[derive(Debug)]
+pub(crate) enum LoopShape {
+    /// The body stores its own results.
+    Map,
+    /// The body's folds run along `axes`. The epilogue has the body's extents with those axes at 1, and runs
+    /// once for each result.
+    Reduce { axes: AxisSet, epilogue: Box<Nest> },
+    /// The body's folds go to the segment that their common key names; a key outside the epilogue's one extent
+    /// skips the value. The reducers are `Sum` of `i64`, `u64` or `f64`, and `Max` of `i64`. Results must not
+    /// depend on timing or on the number of threads.
+    Segment { epilogue: Box<Nest> },
+}
+
+impl Step {
+    pub fn epilogue(&self) -> Option<&Nest> {
+        match &self.shape {
+            LoopShape::Map => None,
+            LoopShape::Reduce { epilogue, .. } | LoopShape::Segment { epilogue } => Some(epilogue),
+        }
+    }
+
+    /// The nest that stores the results.
+    pub fn last(&self) -> &Nest {
+        self.epilogue().unwrap_or(&self.body)
+    }
+
+    pub fn operands(&self) -> impl Iterator<Item = &Operand> {
+        self.body.operands.iter().chain(self.epilogue().into_iter().flat_map(|nest| &nest.operands))
+    }
+
+    pub fn operands_mut(&mut self) -> impl Iterator<Item = &mut Operand> {
+        let epilogue = match &mut self.shape {
+            LoopShape::Map => &mut [],
+            LoopShape::Reduce { epilogue, .. } | LoopShape::Segment { epilogue } => {
+                epilogue.operands.as_mut_slice()
+            }
+        };
+        self.body.operands.iter_mut().chain(epilogue)
+    }
+}

@@ -1,0 +1,9 @@
+//! The integration tests. Each body runs on the CPU and on the GPU; without a GPU, that half shows as ignored.
+
+#[macro_use]
+mod harness;
+mod support;
+
+fn main() {
+    harness::run();
+}
