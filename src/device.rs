@@ -145,6 +145,24 @@ impl Device {
         Ok(data)
     }
 
+    /// Copies bytes to a new buffer on another device, by way of the host.
+    ///
+    /// # Safety
+    /// They are initialised, and inside a buffer of this device.
+    pub(crate) unsafe fn send(&self, address: usize, bytes: usize, to: &Self) -> Result<Arc<Buffer>> {
+        let Some(gpu) = self.0 else {
+            // SAFETY: the CPU's buffers are host memory.
+            return to.upload(unsafe { std::slice::from_raw_parts(address as *const u8, bytes) });
+        };
+        let host = Self::cpu().allocate(bytes)?;
+        if bytes > 0 {
+            // SAFETY: the caller vouches for the source, and the new buffer has this size.
+            unsafe { gpu.download(address, host.address() as *mut u8, bytes) }?;
+        }
+        // SAFETY: the download filled the buffer.
+        if to.is_cuda() { unsafe { Self::cpu().send(host.address(), bytes, to) } } else { Ok(host) }
+    }
+
     /// Zeroed memory that this device writes and the host reads.
     pub(crate) fn mailbox(&self, bytes: usize) -> Result<Mailbox<'_>> {
         let buffer = self.0.map_or_else(cpu::pool, Gpu::host_pool).allocate(bytes)?;

@@ -29,11 +29,13 @@ pub use dtype::{Bits, DType, Element, Float, Inexact, Integer, Number, Real};
 pub use error::{Error, ErrorKind, Result};
 pub use graph::Explanation;
 pub use half::{bf16, f16};
-pub use layout::{Axes, Keep, MAX_RANK, NewAxis, SliceItem, SliceRange, keep};
+pub use layout::{Axes, IntoIsize, Keep, MAX_RANK, NewAxis, NewShape, SliceItem, SliceRange, keep};
 pub use memory::MemoryStats;
 pub use num_complex::{Complex32, Complex64};
 
 /// What most programs need: `use cuarray::prelude::*`.
 pub mod prelude {
-    pub use crate::{Array, Complex32, Complex64, Device, Expr, Result, bf16, eval, f16, keep, s, where_};
+    pub use crate::{
+        Array, Complex32, Complex64, Device, Expr, Result, bf16, concat, eval, f16, keep, s, stack, where_,
+    };
 }

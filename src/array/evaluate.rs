@@ -14,12 +14,7 @@ impl<T: Element> Expr<T> {
     /// A mistake made while building the expression, an index out of range, or lack of memory.
     #[track_caller]
     pub fn eval(&self) -> Result<Array<T>> {
-        Site::here("eval").blame(|| {
-            let mut roots = [self.lazy.node()?.clone()];
-            graph::evaluate(&mut roots)?;
-            let [data] = roots;
-            Ok(Array::new(data))
-        })
+        Site::here("eval").blame(|| graph::data(&self.lazy).map(Array::new))
     }
 
     /// Runs an expression of one element, and returns that.

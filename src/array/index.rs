@@ -1,13 +1,100 @@
 //! Picking elements by index.
 
-use super::{Expr, Operand};
+use super::{AsExpr, Expr, Operand};
+use crate::device::Device;
 use crate::dtype::{Element, Integer};
-use crate::error::Site;
+use crate::error::{Result, Site};
+use crate::graph::Lazy;
+use crate::layout::IntoIsize;
+
+/// Positions along an axis: an array or expression of any integer type, a list on the host, or one integer.
+///
+/// Negative ones count from the end.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` does not hold indices",
+    note = "pass an array or expression of integers, or a list such as `[0, -1]`"
+)]
+pub trait Indices {
+    #[doc(hidden)]
+    fn on(self, device: &Device) -> Result<Expr<i64>>;
+}
+
+impl<E: AsExpr<Element: Integer>> Indices for E {
+    fn on(self, _: &Device) -> Result<Expr<i64>> {
+        let indices = &self.as_expr().lazy;
+        indices.node()?;
+        Ok(Expr::new("astype", indices.as_index()))
+    }
+}
+
+fn saturate(index: impl TryInto<i64>) -> i64 {
+    index.try_into().unwrap_or(i64::MAX)
+}
+
+macro_rules! lists {
+    ($([$($generics:tt)*] $type:ty,)*) => {$(
+        impl<I: Copy + TryInto<i64>, $($generics)*> Indices for $type {
+            fn on(self, device: &Device) -> Result<Expr<i64>> {
+                let indices: Vec<_> = self.iter().copied().map(saturate).collect();
+                Ok(device.array(&indices, [indices.len()])?.into())
+            }
+        }
+    )*};
+}
+lists!([const N: usize] [I; N], [const N: usize] &[I; N], [] &[I], [] Vec<I>, [] &Vec<I>,);
+
+macro_rules! integers {
+    ($($type:ty)*) => {$(
+        impl Indices for $type {
+            fn on(self, _: &Device) -> Result<Expr<i64>> {
+                Ok(saturate(self).into_expr())
+            }
+        }
+    )*};
+}
+integers!(i8 i16 i32 i64 isize u8 u16 u32 u64 usize);
 
 impl<T: Element> Expr<T> {
-    /// The entries at `indices` along `axis`, which the indices' axes replace. Negative indices count from the end.
+    /// The entries at `indices` along `axis`, which the indices' axes replace.
+    ///
+    /// It fuses with what comes before and after. An index out of range is an error when evaluated.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().array(&[1, 2, 3, 4, 5, 6], [2, 3])?;
+    /// assert_eq!(x.take([-1, 0], 1).to_vec()?, [3, 1, 6, 4]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     #[track_caller]
-    pub fn take<I: Integer>(&self, indices: impl Operand<I>, axis: isize) -> Self {
-        Self::new("take", self.lazy.take(&indices.into_expr().lazy, axis, Some(Site::here("take"))))
+    pub fn take(&self, indices: impl Indices, axis: impl IntoIsize) -> Self {
+        self.gather("take", Lazy::take, indices, axis.into_isize())
+    }
+
+    /// For each line along `axis`, the entries at that line's `indices`, as for [`take`](Self::take).
+    ///
+    /// The indices have as many axes as this array, and the other axes broadcast.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().array(&[1, 9, 7, 4], [2, 2])?;
+    /// assert_eq!(x.take_along_axis(x.argmax(keep(1)), 1).to_vec()?, [9, 7]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    #[doc(alias = "gather")]
+    #[track_caller]
+    pub fn take_along_axis(&self, indices: impl Indices, axis: impl IntoIsize) -> Self {
+        self.gather("take_along_axis", Lazy::take_along_axis, indices, axis.into_isize())
+    }
+
+    #[track_caller]
+    fn gather(
+        &self,
+        op: &'static str,
+        build: fn(&Lazy, &Lazy, isize, Option<Site>) -> Lazy,
+        indices: impl Indices,
+        axis: isize,
+    ) -> Self {
+        let site = Some(Site::here(op));
+        Self::new(op, Lazy::attempt(|| Ok(build(&self.lazy, &indices.on(self.device()?)?.lazy, axis, site))))
     }
 }

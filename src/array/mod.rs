@@ -1,8 +1,10 @@
 //! [`Array`] and [`Expr`]: a thin typed shell over the graph, with a file of methods for each topic.
 
+mod arrange;
 mod create;
 mod elementwise;
 mod evaluate;
+mod exchange;
 mod index;
 mod operand;
 mod operators;
@@ -13,9 +15,11 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 use std::sync::Arc;
 
-pub use create::Shape;
+pub use arrange::{PadMode, PadWidths, concat, stack};
+pub use create::{GridIndexing, Shape, meshgrid, meshgrid_with};
 pub use elementwise::where_;
 pub use evaluate::{Evaluate, eval};
+pub use index::Indices;
 pub use operand::{AsExpr, Operand};
 
 use crate::device::Device;

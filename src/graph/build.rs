@@ -9,7 +9,7 @@ use crate::device::Device;
 use crate::dtype::{DType, Element, Scalar};
 use crate::error::{Error, Result, Site, ensure};
 use crate::layout::{AxisSet, Dims, Layout, View, broadcast_shapes, checked_size, resolve_axis};
-use crate::op::{self, Op, Reducer};
+use crate::op::{Op, Reducer};
 
 /// An untyped expression, or the first mistake made while building it. Every method passes that on.
 #[derive(Clone)]
@@ -155,19 +155,17 @@ impl Lazy {
         self.view(|from| View::broadcast(from, shape))
     }
 
+    /// These integers as `i64`s. A huge `u64` saturates, or it would pass for a negative index.
+    pub fn as_index(&self) -> Self {
+        let is_u64 = self.0.as_ref().is_ok_and(|node| node.dtype == DType::U64);
+        if is_u64 { self.minimum(&self.constant(i64::MAX)).cast(DType::I64) } else { self.cast(DType::I64) }
+    }
+
     /// These integers as `i64` indices into `extent` positions, negative ones counted from the end.
     ///
     /// With a `fault`, one out of range is an error from the evaluation, which then waits for the device.
     pub fn bound(&self, extent: usize, fault: Option<Fault>) -> Self {
-        self.then(|node| {
-            // A huge `u64` must not pass for a negative index.
-            let index = if node.dtype == DType::U64 {
-                Self::apply(&op::MINIMUM, &[self, &self.constant(i64::MAX)])
-            } else {
-                self.clone()
-            };
-            elementwise(Kind::Bound { extent, fault }, DType::I64, &[&index.cast(DType::I64)])
-        })
+        Self::attempt(|| elementwise(Kind::Bound { extent, fault }, DType::I64, &[&self.as_index()]))
     }
 
     /// NumPy's `take`. `site` is blamed for an index out of range; `None` says that there is none.

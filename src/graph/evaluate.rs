@@ -121,30 +121,55 @@ pub(crate) fn evaluate(roots: &mut [Arc<Node>]) -> Result<()> {
     Ok(())
 }
 
+/// Evaluates one expression.
+pub(crate) fn data(expression: &Lazy) -> Result<Arc<Node>> {
+    let mut roots = [expression.node()?.clone()];
+    evaluate(&mut roots)?;
+    let [data] = roots;
+    Ok(data)
+}
+
+/// Evaluates an expression into a buffer, where its elements are in row-major order from the offset returned.
+fn row_major(expression: &Lazy) -> Result<(Arc<Buffer>, usize)> {
+    let node = match &expression.node()?.kind {
+        Kind::Data { layout, .. } | Kind::Stored(layout) if !layout.is_contiguous() => {
+            data(&expression.copy())
+        }
+        _ => data(expression),
+    }?;
+    let (buffer, layout) = node.storage();
+    // The offset of an empty view may lie outside its buffer.
+    Ok((buffer.clone(), if layout.size() == 0 { 0 } else { layout.offset as usize }))
+}
+
 /// Evaluates an expression of type `T`, and brings its elements to the host in row-major order.
 pub(crate) fn fetch<T: Element>(expression: &Lazy) -> Result<Vec<T>> {
     let node = expression.node()?;
     let (device, len) = (node.device()?, node.size());
-    let is_row_major = match &node.kind {
-        Kind::Data { layout, .. } | Kind::Stored(layout) => layout.is_contiguous(),
-        _ if len * size_of::<T>() <= DIRECT_FETCH_BYTES => {
-            let mailbox = device.mailbox(len * size_of::<T>())?;
-            let mut planner = Planner::default();
-            let slot = planner.result(node);
-            let mut plan = planner.finish();
-            let mut buffers = plan.unbound();
-            buffers[slot] = Some(mailbox.buffer().clone());
-            plan.run(device, &mut buffers, &[])?;
-            return mailbox.receive();
-        }
-        _ => true,
-    };
-    if !is_row_major {
-        return fetch(&expression.copy());
+    if len * size_of::<T>() > DIRECT_FETCH_BYTES || matches!(node.kind, Kind::Data { .. } | Kind::Stored(_)) {
+        let (buffer, offset) = row_major(expression)?;
+        // SAFETY: the buffer has that many elements of this node's type from the offset on.
+        return unsafe { device.download(&buffer, offset, len) };
     }
-    let mut roots = [node.clone()];
-    evaluate(&mut roots)?;
-    let Kind::Data { buffer, layout } = &roots[0].kind else { unreachable!("evaluation leaves data") };
-    // SAFETY: the layout is contiguous and inside the buffer, whose elements are of this node's type.
-    unsafe { device.download(buffer, layout.offset as usize, len) }
+    let mailbox = device.mailbox(len * size_of::<T>())?;
+    let mut planner = Planner::default();
+    let slot = planner.result(node);
+    let mut plan = planner.finish();
+    let mut buffers = plan.unbound();
+    buffers[slot] = Some(mailbox.buffer().clone());
+    plan.run(device, &mut buffers, &[])?;
+    mailbox.receive()
+}
+
+/// Evaluates an expression, and returns its data on the device `to`.
+pub(crate) fn transfer(expression: &Lazy, to: &Device) -> Result<Arc<Node>> {
+    let node = expression.node()?;
+    let (from, size) = (node.device()?, node.dtype.size());
+    if from == to {
+        return data(expression);
+    }
+    let (buffer, offset) = row_major(expression)?;
+    // SAFETY: the buffer is on `from`, and has the node's elements from the offset on.
+    let copy = unsafe { from.send(buffer.address() + offset * size, node.size() * size, to) }?;
+    Ok(Node::data(to, node.dtype, copy, Layout::contiguous(&node.shape)))
 }

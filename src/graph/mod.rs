@@ -9,11 +9,13 @@ mod node;
 mod operators;
 mod schedule;
 
+pub(crate) mod arrange;
 pub(crate) mod complex;
+pub(crate) mod ranges;
 pub(crate) mod statistics;
 
 pub(crate) use build::Lazy;
-pub(crate) use evaluate::{evaluate, fetch};
+pub(crate) use evaluate::{data, evaluate, fetch, transfer};
 pub use explain::Explanation;
 pub(crate) use explain::explain;
 pub(crate) use node::{Fault, Kind, Node};

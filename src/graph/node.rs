@@ -145,6 +145,12 @@ impl Node {
         Self::on(Some(device.clone()), Kind::Data { buffer, layout }, dtype, shape, Inputs::new())
     }
 
+    /// The buffer and layout of a node that is data.
+    pub(super) fn storage(&self) -> (&Arc<Buffer>, &Layout) {
+        let Kind::Data { buffer, layout } = &self.kind else { unreachable!("the node has been evaluated") };
+        (buffer, layout)
+    }
+
     pub fn size(&self) -> usize {
         self.shape.iter().product()
     }
@@ -169,7 +175,7 @@ impl Node {
     fn own_cost(&self) -> u32 {
         match self.kind {
             Kind::Apply(op) => op.cost,
-            Kind::Select | Kind::Bound { .. } => 1,
+            Kind::Select | Kind::Bound { fault: Some(_), .. } => 1,
             Kind::Take { .. } | Kind::Fold { .. } => CHEAP + 1,
             _ => 0,
         }

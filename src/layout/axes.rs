@@ -2,7 +2,7 @@
 
 use std::ops::RangeFull;
 
-use super::Dims;
+use super::{Dims, IntoIsize};
 use crate::error::{Result, ensure};
 
 /// Counts a negative axis from the end.
@@ -126,7 +126,7 @@ macro_rules! integer_axes {
     ($($type:ty)*) => {$(
         impl Axes for &[$type] {
             fn into_list(self) -> AxisList {
-                let axes = self.iter().map(|&axis| isize::try_from(axis).unwrap_or(isize::MAX)).collect();
+                let axes = self.iter().map(|&axis| axis.into_isize()).collect();
                 AxisList { axes: Some(axes), keep: false }
             }
         }
@@ -150,4 +150,4 @@ macro_rules! integer_axes {
         }
     )*};
 }
-integer_axes!(i32 isize usize);
+integer_axes!(i32 i64 isize usize);

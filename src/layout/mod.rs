@@ -1,9 +1,12 @@
 //! Shapes, strides and views. No device in sight.
 
+mod arguments;
 mod axes;
 mod slice;
 mod view;
 
+pub(crate) use arguments::infer_shape;
+pub use arguments::{IntoIsize, NewShape};
 pub use axes::{Axes, AxisList, Keep, keep};
 pub(crate) use axes::{AxisSet, resolve_axis};
 pub use slice::{NewAxis, SliceItem, SliceRange};
@@ -93,6 +96,14 @@ impl Layout {
     /// The caller has checked that the shapes broadcast.
     pub fn broadcast(&self, shape: &[usize]) -> Self {
         Self { shape: Dims::from_slice(shape), strides: self.broadcast_strides(shape), offset: self.offset }
+    }
+
+    /// `len` positions along one axis. The caller has checked the bounds.
+    pub fn narrow(&self, axis: usize, start: usize, len: usize) -> Self {
+        let mut part = self.clone();
+        part.shape[axis] = len;
+        part.offset += start as isize * self.strides[axis];
+        part
     }
 
     /// The same elements in row-major order under a shape of the same size, if strides can express that.
