@@ -82,6 +82,10 @@ impl DType {
         }
     }
 
+    pub(crate) const fn is_signed_integer(self) -> bool {
+        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
+    }
+
     pub(crate) const fn is_half(self) -> bool {
         matches!(self, Self::F16 | Self::Bf16)
     }

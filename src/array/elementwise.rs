@@ -2,6 +2,8 @@
 
 use super::{Expr, Operand};
 use crate::dtype::*;
+use crate::error::Site;
+use crate::graph::Lazy;
 use crate::op::{self, row::output_type};
 
 macro_rules! define_methods {
@@ -9,7 +11,7 @@ macro_rules! define_methods {
         $(#[$doc:meta])*
         $OP:ident = $vis:vis fn $name:ident($x:ident $(, $y:ident)*) -> $output:ident where $bound:ident, cost $cost:literal $arms:tt
     )*) => {
-        // Rows that only operators and compositions use are private here.
+        // Rows that only compositions use are private here.
         #[allow(dead_code)]
         impl<T: Element> Expr<T> {$(
             $(#[$doc])*
@@ -19,7 +21,7 @@ macro_rules! define_methods {
                 T: $bound,
                 output_type!($output): Element,
             {
-                Expr::new(stringify!($name), crate::graph::Lazy::$name(&self.lazy $(, &$y.into_expr().lazy)*))
+                Expr::new(stringify!($name), Lazy::$name(&self.lazy $(, &$y.into_expr().lazy)*))
             }
         )*}
     };
@@ -34,6 +36,165 @@ impl<T: Element> Expr<T> {
     #[track_caller]
     pub fn astype<U: Element>(&self) -> Expr<U> {
         Expr::new("astype", self.lazy.cast(U::DTYPE))
+    }
+
+    /// Limits each element to `low..=high`. NaN in any operand gives NaN, and `high` wins if it is below `low`.
+    #[doc(alias = "clamp")]
+    #[track_caller]
+    pub fn clip(&self, low: impl Operand<T>, high: impl Operand<T>) -> Self {
+        Expr::new("clip", self.lazy.maximum(&low.into_expr().lazy).minimum(&high.into_expr().lazy))
+    }
+
+    /// Replaces NaN and each infinity with the given values. Complex numbers have each part replaced.
+    #[track_caller]
+    pub fn nan_to_num_with(
+        &self,
+        nan: impl Operand<T::Real>,
+        posinf: impl Operand<T::Real>,
+        neginf: impl Operand<T::Real>,
+    ) -> Self {
+        let (nan, posinf, neginf) = (nan.into_expr().lazy, posinf.into_expr().lazy, neginf.into_expr().lazy);
+        Expr::new("nan_to_num_with", self.lazy.replace_nonfinite(&nan, &posinf, &neginf))
+    }
+
+    /// Whether each element is within the default [`Tolerance`] of `other`'s.
+    #[track_caller]
+    pub fn isclose(&self, other: impl Operand<T>) -> Expr<bool> {
+        self.isclose_with(other, Tolerance::default())
+    }
+
+    /// Whether `|self - other| <= atol + rtol * |other|`. An infinity is close only to itself.
+    #[track_caller]
+    pub fn isclose_with(&self, other: impl Operand<T>, tolerance: Tolerance) -> Expr<bool> {
+        let Tolerance { rtol, atol, equal_nan } = tolerance;
+        let [x, y] = [&self.lazy, &other.into_expr().lazy].map(|operand| operand.cast(T::Mean::DTYPE));
+        Expr::new("isclose", x.isclose(&y, rtol, atol, equal_nan))
+    }
+
+    /// Whether [`isclose`](Self::isclose) holds everywhere.
+    #[track_caller]
+    pub fn allclose(&self, other: impl Operand<T>) -> Expr<bool> {
+        self.isclose(other).all(..)
+    }
+
+    /// Whether [`isclose_with`](Self::isclose_with) holds everywhere.
+    #[track_caller]
+    pub fn allclose_with(&self, other: impl Operand<T>, tolerance: Tolerance) -> Expr<bool> {
+        self.isclose_with(other, tolerance).all(..)
+    }
+
+    /// Whether each element is zero.
+    #[track_caller]
+    pub fn logical_not(&self) -> Expr<bool> {
+        Expr::new("logical_not", self.lazy.cast(DType::Bool).bitwise_invert())
+    }
+
+    /// Whether neither of each pair is zero.
+    #[track_caller]
+    pub fn logical_and(&self, other: impl Operand<T>) -> Expr<bool> {
+        self.logical("logical_and", other, Lazy::bitwise_and)
+    }
+
+    /// Whether either of each pair is not zero.
+    #[track_caller]
+    pub fn logical_or(&self, other: impl Operand<T>) -> Expr<bool> {
+        self.logical("logical_or", other, Lazy::bitwise_or)
+    }
+
+    /// Whether exactly one of each pair is zero.
+    #[track_caller]
+    pub fn logical_xor(&self, other: impl Operand<T>) -> Expr<bool> {
+        self.logical("logical_xor", other, Lazy::bitwise_xor)
+    }
+
+    #[track_caller]
+    fn logical(
+        &self,
+        op: &'static str,
+        other: impl Operand<T>,
+        join: fn(&Lazy, &Lazy) -> Lazy,
+    ) -> Expr<bool> {
+        Expr::new(op, join(&self.lazy.cast(DType::Bool), &other.into_expr().lazy.cast(DType::Bool)))
+    }
+}
+
+impl<T: Number> Expr<T> {
+    /// The same values: Python's unary `+`.
+    pub fn positive(&self) -> Self {
+        self.clone()
+    }
+
+    /// Each element to the power `exponent`. Integers wrap. A scalar exponent of 2 is [`square`](Self::square).
+    ///
+    /// A negative exponent of an integer is an error when evaluated.
+    #[doc(alias = "power", alias = "powf")]
+    #[track_caller]
+    pub fn pow(&self, exponent: impl Operand<T>) -> Self {
+        Expr::new("pow", self.lazy.pow(&exponent.into_expr().lazy, Site::here("pow")))
+    }
+
+    /// [`pow`](Self::pow) with a whole exponent, which need not fit in `T`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().array(&[7_i64, -2], [2])?;
+    /// assert_eq!(x.powi(21).to_vec()?, [558_545_864_083_284_007, -2_097_152]);
+    /// assert!(x.powi(-1).eval().is_err());
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn powi(&self, exponent: i32) -> Self {
+        Expr::new("powi", self.lazy.powi(exponent, Site::here("powi")))
+    }
+}
+
+impl<T: Float> Expr<T> {
+    /// `log(exp(self) + exp(other))`, with no overflow or underflow on the way.
+    #[track_caller]
+    pub fn logaddexp(&self, other: impl Operand<T>) -> Self {
+        let [x, y] = [&self.lazy, &other.into_expr().lazy].map(|operand| operand.cast(T::DTYPE.working()));
+        Expr::new("logaddexp", x.logaddexp(&y).cast(T::DTYPE))
+    }
+}
+
+/// How close [`isclose_with`](Expr::isclose_with) needs two values to be. The default is NumPy's.
+///
+/// ```
+/// use cuarray::{Tolerance, prelude::*};
+///
+/// let x = Device::cpu().array(&[100.5_f32, 103.0], [2])?;
+/// assert_eq!(x.isclose_with(100.0, Tolerance::default().rtol(0.01)).to_vec()?, [true, false]);
+/// # Ok::<(), cuarray::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+#[must_use]
+pub struct Tolerance {
+    rtol: f64,
+    atol: f64,
+    equal_nan: bool,
+}
+
+impl Default for Tolerance {
+    fn default() -> Self {
+        Self { rtol: 1e-5, atol: 1e-8, equal_nan: false }
+    }
+}
+
+impl Tolerance {
+    /// The difference allowed in proportion to the second operand's magnitude; 1e-5 by default.
+    pub fn rtol(self, rtol: f64) -> Self {
+        Self { rtol, ..self }
+    }
+
+    /// The difference allowed on top of that; 1e-8 by default.
+    pub fn atol(self, atol: f64) -> Self {
+        Self { atol, ..self }
+    }
+
+    /// Whether NaN is close to NaN; not by default.
+    pub fn equal_nan(self, equal_nan: bool) -> Self {
+        Self { equal_nan, ..self }
     }
 }
 

@@ -17,10 +17,11 @@ use std::sync::Arc;
 
 pub use arrange::{PadMode, PadWidths, concat, stack};
 pub use create::{GridIndexing, Shape, meshgrid, meshgrid_with};
-pub use elementwise::where_;
+pub use elementwise::{Tolerance, where_};
 pub use evaluate::{Evaluate, eval};
 pub use index::Indices;
 pub use operand::{AsExpr, Operand};
+pub use operators::RightOperand;
 
 use crate::device::Device;
 use crate::dtype::Element;

@@ -1,6 +1,7 @@
 //! Lazy expressions: building them, deciding where fusion stops, and running them. All untyped.
 
 mod build;
+mod composite;
 mod cuts;
 mod evaluate;
 mod explain;

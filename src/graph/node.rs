@@ -91,6 +91,7 @@ pub(crate) enum Over {
 pub(crate) enum Fault {
     Index { axis: usize, extent: usize, site: Site },
     AllNan { site: Site },
+    NegativePower { site: Site },
 }
 
 impl Fault {
@@ -100,6 +101,7 @@ impl Fault {
                 error!(Index, "index {index} is out of range for axis {axis} of size {extent}").at(site)
             }
             Self::AllNan { site } => error!(Value, "a slice holds only NaN").at(site),
+            Self::NegativePower { site } => error!(Value, "an integer has a negative exponent").at(site),
         }
     }
 }

@@ -36,3 +36,10 @@ macro_rules! define_operators {
 define_operators! {
     Add add ADD, Sub sub SUBTRACT, Mul mul MULTIPLY, Div div DIVIDE, BitAnd bitand AND, BitOr bitor OR,
 }
+
+impl std::ops::Neg for &Lazy {
+    type Output = Lazy;
+    fn neg(self) -> Lazy {
+        self.negative()
+    }
+}

@@ -1,25 +1,55 @@
 //! Arithmetic.
 
+use super::scalar;
+
 macro_rules! arithmetic_rows {
     ($emit:path) => {
         $emit! {
-            ADD = fn add(x, y) -> Same where Number, cost 1 {
+            /// `x + y`. Integers wrap.
+            ADD = pub fn add(x, y) -> Same where Number, cost 1 {
                 integer => x.wrapping_add(y), "wrapping(x) + wrapping(y)";
                 float | complex => x + y, "x + y";
             }
-            SUBTRACT = fn subtract(x, y) -> Same where Number, cost 1 {
+            /// `x - y`. Integers wrap.
+            SUBTRACT = pub fn subtract(x, y) -> Same where Number, cost 1 {
                 integer => x.wrapping_sub(y), "wrapping(x) - wrapping(y)";
                 float | complex => x - y, "x - y";
             }
-            MULTIPLY = fn multiply(x, y) -> Same where Number, cost 1 {
+            /// `x * y`. Integers wrap.
+            MULTIPLY = pub fn multiply(x, y) -> Same where Number, cost 1 {
                 integer => x.wrapping_mul(y), "wrapping(x) * wrapping(y)";
                 float | complex => x * y, "x * y";
             }
-            DIVIDE = fn divide(x, y) -> Same where Number, cost 4 {
+            /// `x / y`. For integers this is [`floor_divide`](Self::floor_divide).
+            #[doc(alias = "true_divide")]
+            DIVIDE = pub fn divide(x, y) -> Same where Number, cost 4 {
+                integer => scalar::divmod(x, y).0, "ops::divmod(x, y).quotient";
                 float => x / y, "x / y";
             }
-            NEGATIVE = fn negative(x) -> Same where Number, cost 1 {
+            /// The quotient rounded down: NumPy's `//`. An integer divided by 0 gives 0, and `MIN / -1` wraps.
+            FLOOR_DIVIDE = pub fn floor_divide(x, y) -> Same where Real, cost 12 {
+                integer => scalar::divmod(x, y).0, "ops::divmod(x, y).quotient";
+                float => scalar::float_divmod(x, y).0, "ops::float_divmod(x, y).quotient";
+            }
+            /// `x % y`: what [`floor_divide`](Self::floor_divide) leaves, with the sign of `y`. An integer `y` of 0 gives 0.
+            #[doc(alias = "mod")]
+            REMAINDER = pub fn remainder(x, y) -> Same where Real, cost 10 {
+                integer => scalar::divmod(x, y).1, "ops::divmod(x, y).remainder";
+                float => scalar::float_divmod(x, y).1, "ops::float_divmod(x, y).remainder";
+            }
+            /// The remainder with the sign of `x`, as Rust's `%` gives on scalars. An integer `y` of 0 gives 0.
+            FMOD = pub fn fmod(x, y) -> Same where Real, cost 10 {
+                integer => x.checked_rem(y).unwrap_or(0), "y == 0 || (is_signed<T> && y == T(-1)) ? 0 : x % y";
+                float => x % y, "fmod(x, y)";
+            }
+            /// `1 / x`.
+            RECIPROCAL = pub fn reciprocal(x) -> Same where Inexact, cost 4 {
+                float => 1.0 / x, "1 / x";
+            }
+            /// `-x`. Integers wrap.
+            NEGATIVE = pub fn negative(x) -> Same where Number, cost 1 {
                 integer => x.wrapping_neg(), "0 - wrapping(x)";
+                half => -x, "T{u16(x.bits ^ 0x8000)}";
                 float | complex => -x, "-x";
             }
             /// `x * x`.
@@ -27,28 +57,18 @@ macro_rules! arithmetic_rows {
                 integer => x.wrapping_mul(x), "wrapping(x) * wrapping(x)";
                 float | complex => x * x, "x * x";
             }
-            /// The greater of each pair; NaN if either is.
-            MAXIMUM = pub fn maximum(x, y) -> Same where Element, cost 1 {
-                bool | integer => x.max(y), "x > y ? x : y";
-                float => if x > y || x.is_nan() { x } else { y }, "x > y || x != x ? x : y";
+            // `Lazy::pow` refuses negative integer exponents.
+            POWER = fn power(x, y) -> Same where Number, cost 12 {
+                integer => scalar::power(x, y as u64, 1, T::wrapping_mul), "ops::power(wrapping(x), u64(y), wrapping(T(1)))";
+                float => x.powf(y), "pow(x, y)";
             }
-            /// The lesser of each pair; NaN if either is.
-            MINIMUM = pub fn minimum(x, y) -> Same where Element, cost 1 {
-                bool | integer => x.min(y), "x < y ? x : y";
-                float => if x < y || x.is_nan() { x } else { y }, "x < y || x != x ? x : y";
+            // `x` to the power `|y.re|` by repeated multiplication, for a whole `y.re` that fits a byte.
+            WHOLE_POWER = fn whole_power(x, y) -> Same where Inexact, cost 12 {
+                complex => scalar::power(x, u64::from(y.re.abs() as u8), T::ONE, |a, b| a * b), "ops::power(x, cast<u8>(fabs(y.re)), T{1, 0})";
             }
-            /// The real part.
-            REAL = pub fn real(x) -> Real where Number, cost 1 {
-                integer | float => x, "x";
-                complex => x.re, "x.re";
-            }
-            /// The imaginary part.
-            IMAG = pub fn imag(x) -> Real where Number, cost 1 {
-                integer | float => T::default(), "0";
-                complex => x.im, "x.im";
-            }
-            COMPLEX = fn complex(x, y) -> Complex where Float, cost 1 {
-                float => num_complex::Complex::new(x, y), "Complex<T>{x, y}";
+            // `x * y + z`, rounded once.
+            MULTIPLY_ADD = fn multiply_add(x, y, z) -> Same where Float, cost 1 {
+                float => x.mul_add(y, z), "fma(x, y, z)";
             }
         }
     };

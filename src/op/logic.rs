@@ -7,28 +7,91 @@ macro_rules! logic_rows {
             EQUAL = pub fn equal(x, y) -> Bool where Element, cost 1 {
                 bool | integer | float | complex => x == y, "x == y";
             }
-            /// `x < y`.
+            /// `x != y`.
+            NOT_EQUAL = pub fn not_equal(x, y) -> Bool where Element, cost 1 {
+                bool | integer | float | complex => x != y, "x != y";
+            }
+            /// `x < y`. Complex numbers are ordered by real part, then imaginary.
             LESS = pub fn less(x, y) -> Bool where Element, cost 1 {
                 bool | integer | float => x < y, "x < y";
             }
-            /// `x > y`.
+            /// `x <= y`. Complex numbers are ordered by real part, then imaginary.
+            LESS_EQUAL = pub fn less_equal(x, y) -> Bool where Element, cost 1 {
+                bool | integer | float => x <= y, "x <= y";
+            }
+            /// `x > y`. Complex numbers are ordered by real part, then imaginary.
             GREATER = pub fn greater(x, y) -> Bool where Element, cost 1 {
                 bool | integer | float => x > y, "x > y";
+            }
+            /// `x >= y`. Complex numbers are ordered by real part, then imaginary.
+            GREATER_EQUAL = pub fn greater_equal(x, y) -> Bool where Element, cost 1 {
+                bool | integer | float => x >= y, "x >= y";
+            }
+            /// The greater of each pair; NaN if either is.
+            MAXIMUM = pub fn maximum(x, y) -> Same where Element, cost 1 {
+                bool | integer => x.max(y), "x > y ? x : y";
+                float => if x > y || x.is_nan() { x } else { y }, "x > y || x != x ? x : y";
+            }
+            /// The lesser of each pair; NaN if either is.
+            MINIMUM = pub fn minimum(x, y) -> Same where Element, cost 1 {
+                bool | integer => x.min(y), "x < y ? x : y";
+                float => if x < y || x.is_nan() { x } else { y }, "x < y || x != x ? x : y";
+            }
+            /// The greater of each pair; NaN only if both are.
+            FMAX = pub fn fmax(x, y) -> Same where Element, cost 1 {
+                bool | integer => x.max(y), "x > y ? x : y";
+                float => if x > y || y.is_nan() { x } else { y }, "x > y || y != y ? x : y";
+            }
+            /// The lesser of each pair; NaN only if both are.
+            FMIN = pub fn fmin(x, y) -> Same where Element, cost 1 {
+                bool | integer => x.min(y), "x < y ? x : y";
+                float => if x < y || y.is_nan() { x } else { y }, "x < y || y != y ? x : y";
             }
             /// Whether each element is NaN. A complex number is if either part is.
             ISNAN = pub fn isnan(x) -> Bool where Element, cost 1 {
                 bool | integer => false, "false";
                 float | complex => x.is_nan(), "is_nan(x)";
             }
-            AND = fn bitwise_and(x, y) -> Same where Bits, cost 1 {
+            /// Whether each element is infinite. A complex number is if either part is.
+            ISINF = pub fn isinf(x) -> Bool where Element, cost 1 {
+                bool | integer => false, "false";
+                float => x.is_infinite(), "isinf(x)";
+                complex => x.re.is_infinite() || x.im.is_infinite(), "isinf(x.re) || isinf(x.im)";
+            }
+            /// Whether each element is neither infinite nor NaN.
+            ISFINITE = pub fn isfinite(x) -> Bool where Element, cost 1 {
+                bool | integer => true, "true";
+                float => x.is_finite(), "isfinite(x)";
+                complex => x.is_finite(), "isfinite(x.re) && isfinite(x.im)";
+            }
+            /// `x & y`.
+            AND = pub fn bitwise_and(x, y) -> Same where Bits, cost 1 {
                 bool | integer => x & y, "x & y";
             }
-            OR = fn bitwise_or(x, y) -> Same where Bits, cost 1 {
+            /// `x | y`.
+            OR = pub fn bitwise_or(x, y) -> Same where Bits, cost 1 {
                 bool | integer => x | y, "x | y";
             }
-            NOT = fn bitwise_invert(x) -> Same where Bits, cost 1 {
+            /// `x ^ y`.
+            XOR = pub fn bitwise_xor(x, y) -> Same where Bits, cost 1 {
+                bool | integer => x ^ y, "x ^ y";
+            }
+            /// `!x`: NumPy's `~`.
+            #[doc(alias = "invert", alias = "bitwise_not")]
+            NOT = pub fn bitwise_invert(x) -> Same where Bits, cost 1 {
                 bool => !x, "!x";
                 integer => !x, "~x";
+            }
+            /// `x << y`. A `y` that is negative, or the type's width or more, shifts every bit out.
+            #[doc(alias = "left_shift")]
+            SHIFT_LEFT = pub fn bitwise_left_shift(x, y) -> Same where Integer, cost 1 {
+                integer => if (y as u64) < T::BITS.into() { x << y } else { 0 }, "u64(y) < 8 * sizeof(T) ? wrapping(x) << y : 0";
+            }
+            /// `x >> y`, which keeps the sign. A `y` that is negative, or the type's width or more, shifts every bit out.
+            #[doc(alias = "right_shift")]
+            SHIFT_RIGHT = pub fn bitwise_right_shift(x, y) -> Same where Integer, cost 1 {
+                signed => x >> (y as u64).min(u64::from(T::BITS) - 1), "x >> (u64(y) < 8 * sizeof(T) ? int(y) : int(8 * sizeof(T) - 1))";
+                unsigned => if (y as u64) < T::BITS.into() { x >> y } else { 0 }, "y < 8 * sizeof(T) ? x >> y : 0";
             }
         }
     };

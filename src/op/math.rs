@@ -1,4 +1,4 @@
-//! Roots, exponentials and trigonometry.
+//! Roots, exponentials and logarithms.
 
 macro_rules! math_rows {
     ($emit:path) => {
@@ -7,9 +7,46 @@ macro_rules! math_rows {
             SQRT = pub fn sqrt(x) -> Same where Inexact, cost 4 {
                 float => x.sqrt(), "sqrt(x)";
             }
+            /// The cube root.
+            CBRT = pub fn cbrt(x) -> Same where Float, cost 8 {
+                float => x.cbrt(), "cbrt(x)";
+            }
             /// `sqrt(x² + y²)`, with no overflow or underflow on the way.
             HYPOT = pub fn hypot(x, y) -> Same where Float, cost 8 {
                 float => x.hypot(y), "hypot(x, y)";
+            }
+            /// `e` to the power `x`.
+            EXP = pub fn exp(x) -> Same where Inexact, cost 8 {
+                float => x.exp(), "exp(x)";
+            }
+            /// 2 to the power `x`.
+            EXP2 = pub fn exp2(x) -> Same where Inexact, cost 8 {
+                float => x.exp2(), "exp2(x)";
+            }
+            /// `exp(x) - 1`, accurate near 0.
+            EXPM1 = pub fn expm1(x) -> Same where Inexact, cost 8 {
+                float => x.exp_m1(), "expm1(x)";
+            }
+            /// The natural logarithm.
+            #[doc(alias = "ln")]
+            LOG = pub fn log(x) -> Same where Inexact, cost 8 {
+                float => x.ln(), "log(x)";
+            }
+            /// The logarithm to base 2.
+            LOG2 = pub fn log2(x) -> Same where Inexact, cost 8 {
+                float => x.log2(), "log2(x)";
+            }
+            /// The logarithm to base 10.
+            LOG10 = pub fn log10(x) -> Same where Inexact, cost 8 {
+                float => x.log10(), "log10(x)";
+            }
+            /// `log(1 + x)`, accurate near 0.
+            LOG1P = pub fn log1p(x) -> Same where Inexact, cost 8 {
+                float => x.ln_1p(), "log1p(x)";
+            }
+            /// The error function.
+            ERF = pub fn erf(x) -> Same where Float, cost 10 {
+                float => libm::Libm::<T>::erf(x), "erf(x)";
             }
         }
     };

@@ -17,16 +17,21 @@
 pub(crate) mod lanes;
 mod reducer;
 pub(crate) mod row;
+mod scalar;
 
 mod arithmetic;
 mod logic;
 mod math;
+mod parts;
+mod trigonometry;
 
 pub(crate) use arithmetic::*;
 pub(crate) use logic::*;
 pub(crate) use math::*;
+pub(crate) use parts::*;
 pub(crate) use reducer::Reducer;
 pub(crate) use row::{Arm, Op, Output};
+pub(crate) use trigonometry::*;
 
 /// Calls a macro with the rows of each table.
 macro_rules! tables {
@@ -34,6 +39,8 @@ macro_rules! tables {
         $crate::op::arithmetic_rows!($emit);
         $crate::op::logic_rows!($emit);
         $crate::op::math_rows!($emit);
+        $crate::op::parts_rows!($emit);
+        $crate::op::trigonometry_rows!($emit);
     };
 }
 pub(crate) use tables;

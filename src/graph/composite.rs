@@ -1,0 +1,76 @@
+//! Elementwise functions that are composed from rows of the op tables.
+
+use std::f64::consts::LN_2;
+
+use num_complex::Complex64;
+
+use super::{Fault, Lazy};
+use crate::dtype::Scalar;
+use crate::error::{Result, Site, ensure};
+
+impl Lazy {
+    /// `site` is blamed for a negative exponent in an array of integers.
+    pub fn pow(&self, exponent: &Self, site: Site) -> Self {
+        exponent.then(|node| {
+            let known = exponent.as_scalar();
+            if node.shape.is_empty() && known.is_some_and(|n| n.get::<Complex64>() == 2.0.into()) {
+                return Ok(self.square());
+            }
+            let power = self.power(exponent);
+            Ok(match known {
+                _ if !node.dtype.is_signed_integer() => power,
+                Some(n) => ensure_natural(n.get()).map(|()| power)?,
+                None => {
+                    // The flag is a valid index into one position only if it is 0, so adding it changes nothing.
+                    let negative = exponent.signbit().bound(1, Some(Fault::NegativePower { site }));
+                    power + negative.cast(node.dtype)
+                }
+            })
+        })
+    }
+
+    pub fn powi(&self, exponent: i32, site: Site) -> Self {
+        self.then(|node| {
+            if !node.dtype.is_inexact() {
+                ensure_natural(exponent.into())?;
+            }
+            let fits = Scalar::new(exponent).cast(node.dtype).get::<f64>() == f64::from(exponent);
+            let base = if fits { self.clone() } else { self.cast(node.dtype.widest()) };
+            Ok(base.pow(&base.constant(exponent), site).cast(node.dtype))
+        })
+    }
+
+    pub fn logaddexp(&self, other: &Self) -> Self {
+        // Equal infinities have no difference.
+        let excess = (self - other).abs().negative().exp().log1p();
+        self.maximum(other) + self.equal(other).select(&self.constant(LN_2), &excess)
+    }
+
+    /// The operands are floats or complex numbers.
+    pub fn isclose(&self, other: &Self, rtol: f64, atol: f64, equal_nan: bool) -> Self {
+        let size = other.abs();
+        let allowed = size.constant(atol) + size.constant(rtol) * &size;
+        let close = ((self - other).abs().less_equal(&allowed) & other.isfinite()) | self.equal(other);
+        if equal_nan { close | (self.isnan() & other.isnan()) } else { close }
+    }
+
+    /// The replacements are real.
+    pub fn replace_nonfinite(&self, nan: &Self, posinf: &Self, neginf: &Self) -> Self {
+        let replace = |x: &Self| {
+            let finite = x.isinf().select(&x.less(&x.constant(0)).select(neginf, posinf), x);
+            x.isnan().select(nan, &finite)
+        };
+        self.then(|node| {
+            Ok(if node.dtype.is_complex() {
+                replace(&self.real()).complex(&replace(&self.imag()))
+            } else {
+                replace(self)
+            })
+        })
+    }
+}
+
+fn ensure_natural(exponent: i64) -> Result<()> {
+    ensure!(exponent >= 0, Value, "an integer has a negative exponent, {exponent}");
+    Ok(())
+}

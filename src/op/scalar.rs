@@ -1,0 +1,67 @@
+//! The Rust bodies that are too long for a row. Each has a twin in `kernels/ops.cuh`.
+
+use num_traits::{CheckedDiv, Float, PrimInt, WrappingNeg};
+
+/// The quotient rounded down, and what it leaves.
+#[inline(always)]
+pub(super) fn divmod<T: PrimInt + WrappingNeg>(x: T, y: T) -> (T, T) {
+    let zero = T::zero();
+    let Some(quotient) = CheckedDiv::checked_div(&x, &y) else {
+        return (if y == zero { zero } else { x.wrapping_neg() }, zero);
+    };
+    let remainder = x % y;
+    if remainder != zero && (remainder < zero) != (y < zero) {
+        (quotient - T::one(), remainder + y)
+    } else {
+        (quotient, remainder)
+    }
+}
+
+/// Python's `divmod`. The quotient comes from the exact remainder, as `floor(x / y)` can be one too high.
+#[inline(always)]
+pub(super) fn float_divmod<T: Float>(x: T, y: T) -> (T, T) {
+    let (zero, one) = (T::zero(), T::one());
+    let left = x % y;
+    let borrows = left != zero && (left < zero) != (y < zero);
+    let nearly = (x - left) / y - if borrows { one } else { zero };
+    let below = nearly.floor();
+    let quotient = if nearly - below > one / (one + one) { below + one } else { below };
+    let remainder = if borrows { left + y } else { left };
+    (if y == zero { x / y } else { quotient.copysign(x / y) }, remainder.copysign(y))
+}
+
+/// By repeated squaring. Nothing is multiplied by `one`, which would spoil a complex infinity.
+#[inline(always)]
+pub(super) fn power<T: Copy>(mut base: T, mut exponent: u64, one: T, multiply: impl Fn(T, T) -> T) -> T {
+    if exponent == 0 {
+        return one;
+    }
+    while exponent & 1 == 0 {
+        base = multiply(base, base);
+        exponent >>= 1;
+    }
+    let mut result = base;
+    while exponent > 1 {
+        base = multiply(base, base);
+        exponent >>= 1;
+        if exponent & 1 == 1 {
+            result = multiply(result, base);
+        }
+    }
+    result
+}
+
+/// `nextafter` for a 16-bit float.
+#[inline(always)]
+pub(super) fn next_half<T: Float + bytemuck::Pod>(x: T, y: T) -> T {
+    let bits = bytemuck::cast::<T, u16>;
+    if x.is_nan() {
+        x
+    } else if y.is_nan() || x == y {
+        y
+    } else if x.is_zero() {
+        bytemuck::cast(bits(y) & 0x8000 | 1)
+    } else {
+        bytemuck::cast(if (x < y) == (x > T::zero()) { bits(x) + 1 } else { bits(x) - 1 })
+    }
+}

@@ -1,0 +1,91 @@
+//! Circular and hyperbolic functions.
+
+use std::f64::consts::PI;
+
+// The standard library's inverse hyperbolic functions overflow or lose digits near the ends of their domains.
+use libm::Libm;
+
+macro_rules! trigonometry_rows {
+    ($emit:path) => {
+        $emit! {
+            /// The sine of an angle in radians.
+            SIN = pub fn sin(x) -> Same where Inexact, cost 10 {
+                float => x.sin(), "sin(x)";
+            }
+            /// The cosine of an angle in radians.
+            COS = pub fn cos(x) -> Same where Inexact, cost 10 {
+                float => x.cos(), "cos(x)";
+            }
+            /// The tangent of an angle in radians.
+            TAN = pub fn tan(x) -> Same where Inexact, cost 12 {
+                float => x.tan(), "tan(x)";
+            }
+            /// The inverse sine.
+            #[doc(alias = "arcsin")]
+            ASIN = pub fn asin(x) -> Same where Inexact, cost 10 {
+                float => x.asin(), "asin(x)";
+            }
+            /// The inverse cosine.
+            #[doc(alias = "arccos")]
+            ACOS = pub fn acos(x) -> Same where Inexact, cost 10 {
+                float => x.acos(), "acos(x)";
+            }
+            /// The inverse tangent.
+            #[doc(alias = "arctan")]
+            ATAN = pub fn atan(x) -> Same where Inexact, cost 10 {
+                float => x.atan(), "atan(x)";
+            }
+            /// The angle, from -π to π, of the point with ordinate `self` and abscissa `x`.
+            #[doc(alias = "arctan2")]
+            ATAN2 = pub fn atan2(y, x) -> Same where Float, cost 12 {
+                float => y.atan2(x), "atan2(y, x)";
+            }
+            /// The angle from the positive real axis, from -π to π.
+            #[doc(alias = "arg")]
+            ANGLE = pub fn angle(x) -> Real where Inexact, cost 12 {
+                float => T::atan2(0.0, x), "atan2(T(0), x)";
+                complex => x.arg(), "atan2(x.im, x.re)";
+            }
+            /// The hyperbolic sine.
+            SINH = pub fn sinh(x) -> Same where Inexact, cost 10 {
+                float => x.sinh(), "sinh(x)";
+            }
+            /// The hyperbolic cosine.
+            COSH = pub fn cosh(x) -> Same where Inexact, cost 10 {
+                float => x.cosh(), "cosh(x)";
+            }
+            /// The hyperbolic tangent.
+            TANH = pub fn tanh(x) -> Same where Inexact, cost 10 {
+                float => x.tanh(), "tanh(x)";
+            }
+            /// The inverse hyperbolic sine.
+            #[doc(alias = "arcsinh")]
+            ASINH = pub fn asinh(x) -> Same where Inexact, cost 12 {
+                float => Libm::<T>::asinh(x), "asinh(x)";
+            }
+            /// The inverse hyperbolic cosine.
+            #[doc(alias = "arccosh")]
+            ACOSH = pub fn acosh(x) -> Same where Inexact, cost 12 {
+                float => if x < 1.0 { T::NAN } else { Libm::<T>::acosh(x) }, "acosh(x)";
+            }
+            /// The inverse hyperbolic tangent.
+            #[doc(alias = "arctanh")]
+            ATANH = pub fn atanh(x) -> Same where Inexact, cost 12 {
+                float => Libm::<T>::atanh(x), "atanh(x)";
+            }
+            /// Degrees as radians.
+            #[doc(alias = "radians")]
+            DEG2RAD = pub fn deg2rad(x) -> Same where Float, cost 1 {
+                float => x * (PI as T / 180.0), "x * (ops::pi<T> / 180)";
+            }
+            /// Radians as degrees.
+            #[doc(alias = "degrees")]
+            RAD2DEG = pub fn rad2deg(x) -> Same where Float, cost 1 {
+                float => x * (180.0 / PI as T), "x * (180 / ops::pi<T>)";
+            }
+        }
+    };
+}
+pub(crate) use trigonometry_rows;
+
+trigonometry_rows!(super::row::define_ops);
