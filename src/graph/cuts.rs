@@ -54,33 +54,37 @@ impl Scale {
         inputs.sort_by_key(|input| Reverse(self.as_input(input)));
         let mut inputs = inputs.into_iter();
         loop {
-            let weight = self.weigh(node);
+            let weight = weigh([node], &self.cuts, |input| self.as_input(input));
             match inputs.next() {
                 Some(input) if weight > MAX_WEIGHT => self.cuts.insert(input),
                 _ => return weight,
             };
         }
     }
+}
 
-    /// The weight of a node's kernel, with shared nodes counted once.
-    fn weigh(&self, root: &Node) -> u32 {
-        let (mut seen, mut pending, mut weight) = (NodeSet::default(), vec![root], 0);
-        while let Some(node) = pending.pop() {
-            weight += node.own_weight();
-            // Below a view the same node is read at other positions, so it shares nothing with its other uses.
-            let shares = !matches!(node.kind, Kind::View(_) | Kind::Take { .. });
-            for input in node.fused_inputs().iter().map(|input| &**input) {
-                if !shares {
-                    weight += self.as_input(input);
-                } else if seen.insert(input) {
-                    if self.cuts.contains(&(input as *const Node)) {
-                        weight += ACCESS_WEIGHT;
-                    } else {
-                        pending.push(input);
-                    }
+/// The weight of one kernel for all the roots, with shared nodes counted once.
+///
+/// Below a view a node is read at other positions, so it shares nothing with its other uses: `viewed` weighs it.
+pub(super) fn weigh<'g>(
+    roots: impl IntoIterator<Item = &'g Node>,
+    cuts: &NodeSet,
+    viewed: impl Fn(&Node) -> u32,
+) -> u32 {
+    let (mut seen, mut pending, mut weight) = (NodeSet::default(), Vec::from_iter(roots), 0);
+    while let Some(node) = pending.pop() {
+        weight += node.own_weight();
+        for (ordinal, input) in node.fused_inputs().iter().map(|input| &**input).enumerate() {
+            if ordinal == 0 && matches!(node.kind, Kind::View(_) | Kind::Take { .. }) {
+                weight += viewed(input);
+            } else if seen.insert(input) {
+                if cuts.contains(&(input as *const Node)) {
+                    weight += ACCESS_WEIGHT;
+                } else {
+                    pending.push(input);
                 }
             }
         }
-        weight
     }
+    weight
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::cuts::{NodeSet, find_cuts};
+use super::cuts::{NodeSet, find_cuts, weigh};
 use super::lower::{Lowered, lower, share_pass};
 use super::node::{ACCESS_WEIGHT, Fault, Kind, MAX_WEIGHT, Node};
 use crate::layout::Layout;
@@ -193,9 +193,8 @@ impl<'g> Planner<'g> {
             let earliest =
                 single.lowered.planned.slots(Role::Load).map(|slot| ready[slot]).max().unwrap_or(0);
             let earliest = earliest.max(groups.len().saturating_sub(MERGE_WINDOW));
-            let joins = |&index: &usize| {
-                store.slots[job.slot].is_some() && groups[index].accepts(&single, &store.jobs)
-            };
+            let joins =
+                |&index: &usize| store.slots[job.slot].is_some() && groups[index].accepts(&single, store);
             let index = (earliest..groups.len()).find(joins).unwrap_or(groups.len());
             ready[job.slot] = ready[job.slot].max(index + 1);
             match groups.get_mut(index) {
@@ -236,7 +235,8 @@ impl<'g> Job<'g> {
 
 impl Group<'_> {
     /// Whether the other's job has the same loops, and reads or writes a buffer that the first job here does.
-    fn accepts(&self, other: &Self, jobs: &[Job]) -> bool {
+    fn accepts(&self, other: &Self, store: &Store) -> bool {
+        let jobs = &store.jobs;
         let same_loops = match (self.lowered.folds.first(), other.lowered.folds.first()) {
             (Some(a), Some(b)) => share_pass(a, b),
             (a, b) => a.is_none() && b.is_none(),
@@ -244,10 +244,17 @@ impl Group<'_> {
         let (ours, theirs) = (&self.lowered.planned.step, &other.lowered.planned.step);
         same_loops
             && jobs[self.jobs[0]].layout.shape == jobs[other.jobs[0]].layout.shape
-            && self.weight + other.weight <= MAX_WEIGHT
             && ours
                 .operands()
                 .any(|a| a.role != Role::Position && theirs.operands().any(|b| a.memory == b.memory))
+            && (self.weight + other.weight <= MAX_WEIGHT || self.joint_weight(other, store) <= MAX_WEIGHT)
+    }
+
+    /// The weight of both groups as one step, which does their common work once.
+    fn joint_weight(&self, other: &Self, store: &Store) -> u32 {
+        let jobs = || self.jobs.iter().chain(&other.jobs).map(|&job| &store.jobs[job]);
+        let work = weigh(jobs().flat_map(Job::nodes), &store.forced, |node| node.weight.min(MAX_WEIGHT));
+        work + ACCESS_WEIGHT * jobs().count() as u32
     }
 }
 
