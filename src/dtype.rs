@@ -147,12 +147,27 @@ bounds! {
     Inexact: [Number + Element<Sum = Self, Mean = Self>], "this operation needs floats or complex numbers, not `{Self}`",
         f16 bf16 f32 f64 Complex32 Complex64;
     /// `f16`, `bf16`, `f32` or `f64`.
-    Float: [Real + Inexact], "this operation needs floats, not `{Self}`", f16 bf16 f32 f64;
+    Float: [Real + Inexact + Widen], "this operation needs floats, not `{Self}`", f16 bf16 f32 f64;
     /// A signed or unsigned integer.
     Integer: [Real + Bits], "this operation needs integers, not `{Self}`", i8 i16 i32 i64 u8 u16 u32 u64;
     /// An integer or `bool`.
     Bits: [Element], "this operation needs integers or bool, not `{Self}`", bool i8 i16 i32 i64 u8 u16 u32 u64;
 }
+
+/// The part of [`Float`] that names the type of its distances.
+pub trait Widen: Element {
+    /// `f32` for `f16` and `bf16`; otherwise `Self`.
+    type Wide: Float;
+}
+
+macro_rules! widen {
+    ($($type:ty => $wide:ty),*) => {$(
+        impl Widen for $type {
+            type Wide = $wide;
+        }
+    )*};
+}
+widen!(f16 => f32, bf16 => f32, f32 => f32, f64 => f64);
 
 pub(crate) mod sealed {
     /// Any element, held exactly.

@@ -22,10 +22,13 @@ mod graph;
 
 mod array;
 
+pub mod distance;
+pub mod ndimage;
+
 pub use array::*;
 pub use cuda::KernelStats;
 pub use device::Device;
-pub use dtype::{Bits, DType, Element, Float, Inexact, Integer, Number, Real};
+pub use dtype::{Bits, DType, Element, Float, Inexact, Integer, Number, Real, Widen};
 pub use error::{Error, ErrorKind, Result};
 pub use graph::Explanation;
 pub use half::{bf16, f16};
@@ -35,6 +38,8 @@ pub use num_complex::{Complex32, Complex64};
 
 /// What most programs need: `use cuarray::prelude::*`.
 pub mod prelude {
+    pub use crate::distance::{Metric, cdist};
+    pub use crate::ndimage::{self, Regions};
     pub use crate::{
         Array, Complex32, Complex64, Device, Expr, Result, bf16, concat, eval, f16, keep, s, stack, where_,
     };

@@ -116,6 +116,11 @@ impl Lazy {
         })
     }
 
+    /// The same values, stored if they come from a fold, so that several folds can read them in one pass.
+    pub fn reusable(&self) -> Self {
+        self.then(|node| Ok(node.rearranged(node.size())))
+    }
+
     /// `then` where this `bool` expression holds, and `otherwise` elsewhere.
     pub fn select(&self, then: &Self, otherwise: &Self) -> Self {
         then.then(|node| elementwise(Kind::Select, node.dtype, &[self, then, otherwise]))

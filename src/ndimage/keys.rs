@@ -1,0 +1,106 @@
+//! Maps each pixel's label to the slot of its region. A key outside `0..count` is no region.
+
+use std::cmp::Ordering;
+
+use crate::dtype::sealed::Exact;
+use crate::dtype::{DType, Element, Scalar, cast};
+use crate::error::Result;
+use crate::graph::Lazy;
+
+/// A table may have this many entries, or this many for each wanted label, before a search replaces it.
+const SMALL_TABLE: usize = 1 << 16;
+const ENTRIES_PER_LABEL: usize = 16;
+
+pub(super) struct Lookup {
+    pub keys: Lazy,
+    pub count: usize,
+    /// The slot of each wanted label, unless that is its position.
+    pub slots: Option<Lazy>,
+}
+
+/// The value of type `B` that is the same number, if there is one.
+pub(super) fn exactly<A: Element, B: Element>(value: A) -> Option<B> {
+    let converted: B = cast(value);
+    // `f64` cannot tell large integers apart, nor `i128` fractions; together they can.
+    let number = |value: Exact| match value {
+        Exact::Signed(x) => (x as f64, i128::from(x)),
+        Exact::Unsigned(x) => (x as f64, i128::from(x)),
+        Exact::Float(x) | Exact::Complex(x, _) => (x, x as i128),
+    };
+    (number(value.exact()) == number(converted.exact())).then_some(converted)
+}
+
+/// Gives each distinct wanted label a slot, in rising order. Those that no pixel can have share an empty one.
+pub(super) fn look_up<L: Element + PartialOrd>(labels: &Lazy, wanted: &[Option<L>]) -> Result<Lookup> {
+    // `exactly` lets no NaN through, so the order is total.
+    let order = |a: &L, b: &L| a.partial_cmp(b).unwrap_or(Ordering::Equal);
+    let mut distinct: Vec<L> = wanted.iter().flatten().copied().collect();
+    distinct.sort_unstable_by(order);
+    distinct.dedup();
+    let count = distinct.len() + usize::from(wanted.contains(&None));
+    let slot =
+        |label: &Option<L>| label.map_or(distinct.len(), |x| distinct.partition_point(|y| *y < x)) as i64;
+    let slots: Vec<i64> = wanted.iter().map(slot).collect();
+    let in_order = slots.iter().copied().eq(0..count as i64);
+
+    let labels = &labels.reusable();
+    let integers: Option<Vec<i64>> = distinct.iter().map(|&label| exactly(label)).collect();
+    let keys = match integers.as_deref() {
+        Some([]) => Lazy::full(labels.node()?.device()?, &labels.node()?.shape, Scalar::new(-1_i64)),
+        Some(integers @ [first, ..]) => match integers[integers.len() - 1].abs_diff(*first) {
+            span if span == count as u64 - 1 && count == integers.len() => offsets(labels, *first),
+            span if span < SMALL_TABLE.max(ENTRIES_PER_LABEL * count) as u64 => by_table(labels, integers),
+            _ => by_search(labels, &distinct)?,
+        },
+        None => by_search(labels, &distinct)?,
+    };
+    Ok(Lookup { keys, count, slots: (!in_order).then(|| beside(labels, &slots)) })
+}
+
+/// How far each label is past `first`; -1 for one that is not a whole number.
+pub(super) fn offsets(labels: &Lazy, first: i64) -> Lazy {
+    labels.then(|node| {
+        let labels = labels.reusable();
+        let whole = labels.cast(DType::I64);
+        let offsets = &whole - whole.constant(first);
+        if !node.dtype.is_inexact() {
+            return Ok(offsets);
+        }
+        // In `f64`, where no infinite label is the rounding of a saturated integer.
+        let is_whole = whole.cast(DType::F64).equal(&labels.cast(DType::F64));
+        Ok(is_whole.select(&offsets, &offsets.constant(-1)))
+    })
+}
+
+/// `sorted` is not empty.
+fn by_table(labels: &Lazy, sorted: &[i64]) -> Lazy {
+    let offset = |label: i64| label.abs_diff(sorted[0]) as usize;
+    // The last entry is for the labels on either side: index -1 counts from the end.
+    let outside = offset(sorted[sorted.len() - 1]) + 1;
+    let mut table = vec![-1_i64; outside + 1];
+    for (&label, slot) in sorted.iter().zip(0..) {
+        table[offset(label)] = slot;
+    }
+    let offsets = offsets(labels, sorted[0]);
+    let clamped = offsets.maximum(&offsets.constant(-1)).minimum(&offsets.constant(outside as u64));
+    beside(labels, &table).take(&clamped, 0, None)
+}
+
+/// A binary search with the same steps for every pixel. `sorted` is not empty.
+fn by_search<L: Element>(labels: &Lazy, sorted: &[L]) -> Result<Lazy> {
+    let (node, table) = (labels.node()?, beside(labels, sorted));
+    let mut low = Lazy::full(node.device()?, &node.shape, Scalar::new(0_i64));
+    let mut len = sorted.len();
+    while len > 1 {
+        let middle = &low + low.constant((len / 2) as u64);
+        low = labels.less(&table.take(&middle, 0, None)).select(&low, &middle);
+        len -= len / 2;
+    }
+    // Stored, since a device may read the keys more than once.
+    Ok(labels.equal(&table.take(&low, 0, None)).select(&low, &low.constant(-1)).stored())
+}
+
+/// Copies a list to the labels' device.
+fn beside<T: Element>(labels: &Lazy, list: &[T]) -> Lazy {
+    labels.then(|node| Ok(node.device()?.array(list, [list.len()])?.lazy.clone()))
+}

@@ -1,0 +1,230 @@
+//! Which pixels belong to which region, and the layout of a measurement's results.
+
+use std::fmt;
+
+use super::keys::{self, exactly};
+use crate::array::{Array, Expr, Operand};
+use crate::dtype::{Element, Scalar};
+use crate::error::{Result, Site, error};
+use crate::graph::Lazy;
+use crate::layout::{Dims, Layout, View, checked_size};
+use crate::op::Reducer;
+
+/// Up to this many regions are masked reductions. More would not fit in one kernel.
+const FEW: usize = 3;
+
+/// The regions of an image to measure: SciPy's `labels` and `index` arguments.
+///
+/// | SciPy | cuarray | Result |
+/// |---|---|---|
+/// | neither | [`Regions::whole()`] | one |
+/// | `labels` | [`Regions::foreground(labels)`](Self::foreground) | one |
+/// | `labels, index` | [`Regions::each(labels, index)`](Self::each) | a row for each entry of `index` |
+/// | `labels, range(1, n + 1)` | [`Regions::up_to(labels, n)`](Self::up_to) | `n` rows |
+///
+/// Labels are integers, floats or `bool`, and broadcast to the image's shape. A mistake made here is reported by
+/// the measurement. One value serves any number of images and measurements.
+#[derive(Clone)]
+#[must_use = "regions do nothing until they are measured"]
+pub struct Regions(Result<Partition>);
+
+#[derive(Clone)]
+struct Partition {
+    /// Their slots, one group after another, are the rows that get measured.
+    groups: Vec<Group>,
+    rows: Rows,
+}
+
+/// How the rows of a result come from the slots.
+#[derive(Clone)]
+enum Rows {
+    /// There is one slot, and the result has no axis for it.
+    Single,
+    InOrder,
+    /// The slot of each row.
+    Picked(Lazy),
+}
+
+/// Regions that one fold measures.
+#[derive(Clone)]
+pub(super) enum Group {
+    /// One slot, of the pixels that are not skipped.
+    Masked { skip: Option<Lazy> },
+    /// `count` slots, of the pixels whose key names them.
+    Keyed { keys: Lazy, count: usize },
+}
+
+impl Regions {
+    /// The whole image, as one region.
+    pub fn whole() -> Self {
+        Self(Ok(Partition { groups: vec![Group::Masked { skip: None }], rows: Rows::Single }))
+    }
+
+    /// The pixels whose label is greater than 0, as one region.
+    pub fn foreground<L: Element + PartialOrd>(labels: impl Operand<L>) -> Self {
+        let labels = labels.into_expr().lazy;
+        let group = Group::masked(labels.greater(&labels.constant(0)));
+        Self(Ok(Partition { groups: vec![group], rows: Rows::Single }))
+    }
+
+    /// A region for each of the labels `1..=n`.
+    #[track_caller]
+    pub fn up_to<L: Element + PartialOrd>(labels: impl Operand<L>, n: usize) -> Self {
+        let labels = labels.into_expr().lazy;
+        Self(Site::here("Regions::up_to").blame(|| {
+            checked_size(&[n])?;
+            if (1..=FEW).contains(&n) {
+                return Ok(Partition::few(&labels, (1..=n as u64).map(exactly::<_, L>)));
+            }
+            let group = Group::Keyed { keys: keys::offsets(&labels, 1), count: n };
+            Ok(Partition { groups: vec![group], rows: Rows::InOrder })
+        }))
+    }
+
+    /// A region for each entry of `index`, in its order, duplicates included.
+    ///
+    /// The entries need not have the labels' type: they are compared by value, and one that no pixel has is an empty
+    /// region. Labels may be sparse, negative or huge. An `index` on a device is read back, which waits for it.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let device = Device::cpu();
+    /// let labels = device.array(&[-4_i64, 0, 1 << 40, 1 << 40], [4])?;
+    /// let regions = Regions::each(&labels, [1_i64 << 40, -4]);
+    /// assert_eq!(ndimage::center_of_mass(device.ones::<u8>([4])?, &regions)?.to_vec()?, [2.5, 0.0]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn each<L: Element + PartialOrd>(labels: impl Operand<L>, index: impl LabelList) -> Self {
+        let (labels, site) = (labels.into_expr().lazy, Site::here("Regions::each"));
+        let index = index.into_labels();
+        Self(site.blame(|| {
+            let wanted: Vec<Option<L>> = index?.into_iter().map(exactly).collect();
+            if (1..=FEW).contains(&wanted.len()) {
+                return Ok(Partition::few(&labels, wanted));
+            }
+            let keys::Lookup { keys, count, slots } = keys::look_up(&labels, &wanted)?;
+            let rows = slots.map_or(Rows::InOrder, Rows::Picked);
+            Ok(Partition { groups: vec![Group::Keyed { keys, count }], rows })
+        }))
+    }
+
+    /// Lays out a measurement that has `item` as its shape for one region, and the type of `image`.
+    ///
+    /// `formula` gives the item's elements. Put together like this, all their folds share one pass.
+    pub(super) fn measure(
+        &self,
+        image: &Lazy,
+        item: &[usize],
+        formula: impl Fn(&Group) -> Vec<Lazy>,
+    ) -> Result<Lazy> {
+        let (Partition { groups, rows }, image) = (self.0.as_ref().map_err(Clone::clone)?, image.node()?);
+        let width: usize = item.iter().product();
+        let (mut parts, mut slots) = (Vec::new(), 0);
+        for group in groups {
+            for (column, part) in formula(&group.over(&image.shape)?).into_iter().enumerate() {
+                let shape = part.node()?.shape.clone();
+                let strides = Dims::from_elem(width as isize, shape.len());
+                parts.push((part, Layout { shape, strides, offset: (slots * width + column) as isize }));
+            }
+            slots += group.slots();
+        }
+        let mut shape = Dims::from_slice(item);
+        if !matches!(rows, Rows::Single) {
+            shape.insert(0, slots);
+        }
+        let table = if parts.is_empty() {
+            Lazy::full(image.device()?, &shape, Scalar::new(0).cast(image.dtype))
+        } else {
+            Lazy::assemble(&shape, parts)
+        };
+        Ok(if let Rows::Picked(slots) = rows { table.take(slots, 0, None) } else { table })
+    }
+}
+
+impl Partition {
+    /// `None` is a label that the type cannot hold.
+    fn few<L: Element>(labels: &Lazy, wanted: impl IntoIterator<Item = Option<L>>) -> Self {
+        let labels = labels.reusable();
+        let group = |label: Option<L>| {
+            // Nothing is less than itself, and this keeps the labels' shape and device.
+            Group::masked(label.map_or_else(|| labels.less(&labels), |x| labels.equal(&labels.constant(x))))
+        };
+        Self { groups: wanted.into_iter().map(group).collect(), rows: Rows::InOrder }
+    }
+}
+
+impl Group {
+    fn masked(inside: Lazy) -> Self {
+        Self::Masked { skip: Some(inside.bitwise_invert()) }
+    }
+
+    fn slots(&self) -> usize {
+        if let Self::Keyed { count, .. } = self { *count } else { 1 }
+    }
+
+    /// Broadcast to an image once, so that every fold gets the same node.
+    fn over(&self, shape: &[usize]) -> Result<Self> {
+        let broadcast = |labels: &Lazy| -> Result<Lazy> {
+            let from = &labels.node()?.shape;
+            let view = View::broadcast(from, shape).map_err(|_| {
+                error!(Shape, "labels of shape {from:?} do not broadcast to the image's shape {shape:?}")
+            })?;
+            Ok(if **from == *shape { labels.reusable() } else { labels.view(|_| Ok(view)) })
+        };
+        Ok(match self {
+            Self::Masked { skip } => Self::Masked { skip: skip.as_ref().map(broadcast).transpose()? },
+            Self::Keyed { keys, count } => Self::Keyed { keys: broadcast(keys)?, count: *count },
+        })
+    }
+
+    /// Each slot's sum of `values`, which have the image's shape and a 64-bit type.
+    pub fn sum(&self, values: &Lazy) -> Lazy {
+        match self {
+            Self::Masked { skip } => values.then(|node| {
+                Ok(values.reduce(Reducer::Sum, (0..node.shape.len()).collect(), false, skip.as_ref()))
+            }),
+            Self::Keyed { keys, count } => values.segment(Reducer::Sum, keys, *count),
+        }
+    }
+}
+
+impl fmt::Debug for Regions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Ok(_) => f.debug_struct("Regions").finish_non_exhaustive(),
+            Err(error) => write!(f, "Regions with an error: {error}"),
+        }
+    }
+}
+
+/// The labels for [`Regions::each`]: a Rust array, slice or `Vec`, or an [`Array`] or [`Expr`] read in row-major
+/// order.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a list of labels",
+    note = "write `[1, 5]`, or pass a slice, a `Vec` or an `Array` of integers, floats or bool"
+)]
+pub trait LabelList {
+    /// The type of its entries.
+    type Label: Element + PartialOrd;
+
+    #[doc(hidden)]
+    #[track_caller]
+    fn into_labels(self) -> Result<Vec<Self::Label>>;
+}
+
+macro_rules! label_lists {
+    ($($type:ty $(where $N:ident)?, $wrap:expr;)*) => {$(
+        impl<I: Element + PartialOrd $(, const $N: usize)?> LabelList for $type {
+            type Label = I;
+
+            fn into_labels(self) -> Result<Vec<I>> {
+                $wrap(self.to_vec())
+            }
+        }
+    )*};
+}
+label_lists! {
+    [I; N] where N, Ok; &[I; N] where N, Ok; &[I], Ok; Vec<I>, Ok; &Vec<I>, Ok;
+    Array<I>, Result::from; &Array<I>, Result::from; Expr<I>, Result::from; &Expr<I>, Result::from;
+}
