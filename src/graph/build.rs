@@ -128,8 +128,11 @@ impl Lazy {
 
     /// `view` gets this expression's shape.
     pub fn view(&self, view: impl FnOnce(&[usize]) -> Result<View>) -> Self {
+        self.then(|node| Ok(self.with_view(view(&node.shape)?)))
+    }
+
+    fn with_view(&self, view: View) -> Self {
         self.then(|node| {
-            let view = view(&node.shape)?;
             let node = node.rearranged(view.shape.iter().product());
             let kind = match &node.kind {
                 Kind::Data { buffer, layout } => {
@@ -147,7 +150,7 @@ impl Lazy {
                 Some(kind) => {
                     Node::on(node.device.clone(), kind, node.dtype, view.shape, node.inputs.clone()).into()
                 }
-                None => self.copy().stored().view(|_| Ok(view)),
+                None => self.copy().stored().with_view(view),
             })
         })
     }
