@@ -11,6 +11,9 @@ use crate::graph::Lazy;
 const SMALL_TABLE: usize = 1 << 16;
 const ENTRIES_PER_LABEL: usize = 16;
 
+/// The steps of a search that fit in one kernel.
+const STEPS_PER_PASS: usize = 10;
+
 pub(super) struct Lookup {
     pub keys: Lazy,
     pub count: usize,
@@ -90,11 +93,14 @@ fn by_table(labels: &Lazy, sorted: &[i64]) -> Lazy {
 fn by_search<L: Element>(labels: &Lazy, sorted: &[L]) -> Result<Lazy> {
     let (node, table) = (labels.node()?, beside(labels, sorted));
     let mut low = Lazy::full(node.device()?, &node.shape, Scalar::new(0_i64));
-    let mut len = sorted.len();
+    let (mut len, mut steps) = (sorted.len(), 0);
     while len > 1 {
         let middle = &low + low.constant((len / 2) as u64);
         low = labels.less(&table.take(&middle, 0, None)).select(&low, &middle);
-        len -= len / 2;
+        (len, steps) = (len - len / 2, steps + 1);
+        if steps % STEPS_PER_PASS == 0 {
+            low = low.stored();
+        }
     }
     // Stored, since a device may read the keys more than once.
     Ok(labels.equal(&table.take(&low, 0, None)).select(&low, &low.constant(-1)).stored())
