@@ -183,7 +183,9 @@ impl Lazy {
             let picks = &indices.node()?.shape;
             let mut aligned = picks.clone();
             aligned.resize(picks.len() + source.shape.len() - axis - 1, 1);
-            gather(source, &indices.reshape(&aligned), axis, picks, site)
+            // A view would keep the indices from sharing work with their other uses.
+            let indices = if aligned == *picks { indices } else { &indices.reshape(&aligned) };
+            gather(source, indices, axis, picks, site)
         })
     }
 
