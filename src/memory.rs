@@ -44,7 +44,7 @@ pub struct MemoryStats {
     pub peak: usize,
     /// The limit on `in_use + cached`, if there is one.
     pub limit: Option<usize>,
-    /// How many writes had to copy their array first, because it shared its buffer.
+    /// How many writes moved their array to a new buffer, because it shared the old one or was a broadcast.
     pub copies_on_write: usize,
 }
 

@@ -10,6 +10,7 @@ mod operand;
 mod operators;
 mod reduce;
 mod view;
+mod write;
 
 use std::marker::PhantomData;
 use std::ops::Deref;

@@ -64,6 +64,19 @@ impl Lazy {
         if let Kind::Scalar(value) = self.0.as_ref().ok()?.kind { Some(value) } else { None }
     }
 
+    /// This expression on `device`, if it is made of scalars and so on none yet.
+    pub(super) fn placed_on(&self, device: &Device) -> Self {
+        self.then(|node| {
+            let other = node.device.as_ref().unwrap_or(device);
+            ensure!(other == device, Device, "the operands are on different devices, {device} and {other}");
+            let inputs = smallvec![node.clone()];
+            Ok(match node.device {
+                Some(_) => node.clone(),
+                None => Node::on(Some(device.clone()), Kind::Cast, node.dtype, node.shape.clone(), inputs),
+            })
+        })
+    }
+
     pub fn full(device: &Device, shape: &[usize], value: Scalar) -> Self {
         Self::leaf(device, shape, value.dtype(), || Kind::Scalar(value))
     }
@@ -133,6 +146,9 @@ impl Lazy {
 
     fn with_view(&self, view: View) -> Self {
         self.then(|node| {
+            if view.is_identity(&node.shape) {
+                return Ok(self.clone());
+            }
             let node = node.rearranged(view.shape.iter().product());
             let kind = match &node.kind {
                 Kind::Data { buffer, layout } => {

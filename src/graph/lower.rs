@@ -7,7 +7,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::node::{Fault, Kind, Node, Over};
-use super::schedule::{Job, Planned, Store};
+use super::schedule::{Job, Planned, Scatter, Store};
 use crate::dtype::{DType, Scalar};
 use crate::layout::{Dims, Layout};
 use crate::op::{self, Op};
@@ -82,10 +82,9 @@ impl<'g, 's> Lowering<'g, 's> {
             results.push((value, index));
         }
         for (job, (value, index)) in jobs.iter().zip(results) {
-            let (pitch, choices) = job.scatter.map_or((0, 1), |scatter| (scatter.pitch, scatter.choices));
             let mut operand =
                 self.open.operand(Role::Store, job.value.dtype, Memory::Slot(job.slot), &job.layout);
-            (operand.pitch, operand.choices) = (pitch, choices);
+            (operand.pitch, operand.choices) = Scatter::steps(job.scatter);
             self.open.nest.operands.push(operand);
             let operand = self.open.nest.operands.len() as u16 - 1;
             self.open.push(job.value.dtype, Action::Store { operand, index, value });

@@ -8,7 +8,9 @@ mod explain;
 mod lower;
 mod node;
 mod operators;
+mod scatter;
 mod schedule;
+mod write;
 
 pub(crate) mod arrange;
 pub(crate) mod complex;

@@ -50,6 +50,13 @@ pub(crate) struct Scatter<'g> {
     pub choices: usize,
 }
 
+impl Scatter<'_> {
+    /// The `pitch` and `choices` of a store.
+    pub(super) fn steps(scatter: Option<Self>) -> (isize, usize) {
+        scatter.map_or((0, 1), |scatter| (scatter.pitch, scatter.choices))
+    }
+}
+
 /// The results that get a buffer.
 #[derive(Default)]
 pub(super) struct Store<'g> {

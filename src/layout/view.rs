@@ -102,6 +102,12 @@ impl View {
         Ok(Self { shape: Dims::from_slice(to), walk: None })
     }
 
+    /// Whether each element of `from` stays where it is.
+    pub fn is_identity(&self, from: &[usize]) -> bool {
+        let stays = |(axis, &step): (usize, &(usize, isize))| from[axis] == 1 || step == (axis, 1);
+        *self.shape == *from && self.walk.as_ref().is_none_or(|walk| walk.steps.iter().enumerate().all(stays))
+    }
+
     /// `None` for a reshape that strides cannot express.
     pub fn apply(&self, layout: &Layout) -> Option<Layout> {
         let Some(Walk { starts, steps }) = &self.walk else { return layout.reshape(&self.shape) };

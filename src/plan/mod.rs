@@ -1,6 +1,7 @@
 //! What a device is asked to run, and pure functions that arrange its loops.
 
 mod nest;
+mod overlap;
 mod reduction;
 
 pub(crate) use nest::{Memory, Nest, Operand, Role};
