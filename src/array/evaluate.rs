@@ -1,9 +1,13 @@
 //! Running expressions.
 
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
 use super::{Array, AsExpr, Expr};
 use crate::dtype::Element;
 use crate::error::{Result, Site, ensure};
-use crate::graph::{self, Explanation};
+use crate::graph::{self, Explanation, Kind, Lazy, Node};
 
 impl<T: Element> Expr<T> {
     /// Runs the expression. A pure view of an array copies nothing.
@@ -43,8 +47,9 @@ impl<T: Element> Expr<T> {
     ///
     /// # Errors
     /// If a mistake was made while building the expression.
+    #[track_caller]
     pub fn explain(&self) -> Result<Explanation> {
-        graph::explain(&self.lazy)
+        explain([self])
     }
 }
 
@@ -64,7 +69,20 @@ impl<T: Element> Expr<T> {
 /// If the expressions are on different devices, and as for [`Expr::eval`].
 #[track_caller]
 pub fn eval<E: Evaluate>(expressions: E) -> Result<E::Arrays> {
-    Site::here("eval").blame(|| expressions.evaluate())
+    Site::here("eval").blame(|| {
+        let mut roots = expressions.roots()?;
+        graph::evaluate(&mut roots.0)?;
+        Ok(E::arrays(roots))
+    })
+}
+
+/// Describes the kernels and temporaries that [`eval`] would take, and runs nothing.
+///
+/// # Errors
+/// If a mistake was made while building an expression, or they are on different devices.
+#[track_caller]
+pub fn explain(expressions: impl Evaluate) -> Result<Explanation> {
+    Site::here("explain").blame(|| graph::explain(&expressions.roots()?.0))
 }
 
 /// What [`eval`] takes.
@@ -73,50 +91,73 @@ pub trait Evaluate {
     type Arrays;
 
     #[doc(hidden)]
-    fn evaluate(self) -> Result<Self::Arrays>;
+    fn roots(&self) -> Result<Roots>;
+
+    #[doc(hidden)]
+    fn arrays(data: Roots) -> Self::Arrays;
 }
 
-fn evaluate_all<E: AsExpr>(expressions: &[E]) -> Result<Vec<Array<E::Element>>> {
-    let mut roots =
-        expressions.iter().map(|e| e.as_expr().lazy.node().cloned()).collect::<Result<Vec<_>>>()?;
-    graph::evaluate(&mut roots)?;
-    Ok(roots.into_iter().map(Array::new).collect())
+/// The expressions of an [`Evaluate`], untyped.
+pub struct Roots(SmallVec<[Arc<Node>; 4]>);
+
+impl Roots {
+    fn new<'e>(expressions: impl IntoIterator<Item = &'e Lazy>) -> Result<Self> {
+        expressions.into_iter().map(|lazy| lazy.node().cloned()).collect::<Result<_>>().map(Self)
+    }
+
+    /// `eval` put data of type `T` there.
+    fn array<T: Element>(&self, index: usize) -> Array<T> {
+        let node = &self.0[index];
+        assert!(
+            node.dtype == T::DTYPE && matches!(node.kind, Kind::Data { .. }),
+            "only `eval` may make arrays"
+        );
+        Array::new(node.clone())
+    }
 }
 
 impl<E: AsExpr> Evaluate for Vec<E> {
     type Arrays = Vec<Array<E::Element>>;
 
-    fn evaluate(self) -> Result<Self::Arrays> {
-        evaluate_all(&self)
+    fn roots(&self) -> Result<Roots> {
+        Roots::new(self.iter().map(|e| &e.as_expr().lazy))
+    }
+
+    fn arrays(data: Roots) -> Self::Arrays {
+        (0..data.0.len()).map(|index| data.array(index)).collect()
     }
 }
 
 impl<E: AsExpr, const N: usize> Evaluate for [E; N] {
     type Arrays = [Array<E::Element>; N];
 
-    fn evaluate(self) -> Result<Self::Arrays> {
-        evaluate_all(&self).map(|arrays| std::array::from_fn(|i| arrays[i].clone()))
+    fn roots(&self) -> Result<Roots> {
+        Roots::new(self.iter().map(|e| &e.as_expr().lazy))
+    }
+
+    fn arrays(data: Roots) -> Self::Arrays {
+        std::array::from_fn(|index| data.array(index))
     }
 }
 
 macro_rules! tuples {
-    () => {};
-    ($E:ident $e:ident $($rest:ident)*) => {
-        tuples!(@one $E $e $($rest)*);
-        tuples!($($rest)*);
+    ([$($done:tt)*]) => {};
+    ([$($E:ident $index:tt)*] $Next:ident $next:tt $($rest:tt)*) => {
+        tuples!(@one $($E $index)* $Next $next);
+        tuples!([$($E $index)* $Next $next] $($rest)*);
     };
-    (@one $($E:ident $e:ident)+) => {
+    (@one $($E:ident $index:tt)+) => {
         impl<$($E: AsExpr),+> Evaluate for ($($E,)+) {
             type Arrays = ($(Array<$E::Element>,)+);
 
-            fn evaluate(self) -> Result<Self::Arrays> {
-                let ($($e,)+) = self;
-                let mut roots = [$($e.as_expr().lazy.node()?.clone()),+];
-                graph::evaluate(&mut roots)?;
-                let [$($e),+] = roots;
-                Ok(($(Array::new($e),)+))
+            fn roots(&self) -> Result<Roots> {
+                Roots::new([$(&self.$index.as_expr().lazy),+])
+            }
+
+            fn arrays(data: Roots) -> Self::Arrays {
+                ($(data.array($index),)+)
             }
         }
     };
 }
-tuples!(A a B b C c D d E e F f G g H h);
+tuples!([] A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7);

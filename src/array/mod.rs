@@ -2,6 +2,7 @@
 
 mod arrange;
 mod create;
+mod display;
 mod elementwise;
 mod evaluate;
 mod exchange;
@@ -19,7 +20,7 @@ use std::sync::Arc;
 pub use arrange::{PadMode, PadWidths, concat, stack};
 pub use create::{GridIndexing, Shape, meshgrid, meshgrid_with};
 pub use elementwise::{Tolerance, where_};
-pub use evaluate::{Evaluate, eval};
+pub use evaluate::{Evaluate, eval, explain};
 pub use index::Indices;
 pub use operand::{AsExpr, Operand};
 pub use operators::RightOperand;

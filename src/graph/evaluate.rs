@@ -83,30 +83,28 @@ impl Node {
     }
 }
 
-impl<'g> Planner<'g> {
-    /// The slot that a root is a view of, unless it is data already.
-    pub(super) fn root(&mut self, root: &'g Arc<Node>) -> Option<usize> {
-        match root.kind {
+/// For each root, the slot that it is a view of, unless it is data already.
+pub(super) type RootSlots = SmallVec<[Option<usize>; 4]>;
+
+pub(super) fn plan(roots: &[Arc<Node>]) -> Result<(Plan, RootSlots)> {
+    let (mut planner, mut slots) = (Planner::default(), RootSlots::new());
+    for root in roots {
+        let (first, other) = (roots[0].device()?, root.device()?);
+        ensure!(other == first, Device, "the expressions are on different devices, {first} and {other}");
+        slots.push(match root.kind {
             Kind::Data { .. } => None,
-            Kind::Stored(_) => Some(self.result(&root.inputs[0])),
-            _ => Some(self.result(root)),
-        }
+            Kind::Stored(_) => Some(planner.result(&root.inputs[0])),
+            _ => Some(planner.result(root)),
+        });
     }
+    Ok((planner.finish(), slots))
 }
 
 /// Replaces expressions with their data, sharing what work they have in common.
 pub(crate) fn evaluate(roots: &mut [Arc<Node>]) -> Result<()> {
     let Some(first) = roots.first() else { return Ok(()) };
     let device = first.device()?.clone();
-    let mut planner = Planner::default();
-    let mut slots: SmallVec<[Option<usize>; 4]> = SmallVec::new();
-    for root in &*roots {
-        let other = root.device()?;
-        ensure!(*other == device, Device, "the expressions are on different devices, {device} and {other}");
-        slots.push(planner.root(root));
-    }
-    let mut plan = planner.finish();
-    drop(planner);
+    let (mut plan, slots) = plan(roots)?;
     let mut buffers = plan.unbound();
     plan.run(&device, &mut buffers, &slots.iter().flatten().copied().collect::<SmallVec<[usize; 4]>>())?;
     for (root, slot) in roots.iter_mut().zip(slots) {

@@ -1,9 +1,13 @@
 //! Describes a plan without running it.
 
 use std::fmt;
+use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
+use super::Node;
+use super::evaluate::plan;
 use super::schedule::Planned;
-use super::{Lazy, Planner};
 use crate::error::Result;
 use crate::plan::{LoopShape, Nest, Role};
 use crate::program::Action;
@@ -44,12 +48,15 @@ impl fmt::Display for Explanation {
     }
 }
 
-pub(crate) fn explain(expression: &Lazy) -> Result<Explanation> {
-    let mut planner = Planner::default();
-    let result = planner.root(expression.node()?);
-    let plan = planner.finish();
+pub(crate) fn explain(roots: &[Arc<Node>]) -> Result<Explanation> {
+    let (plan, results) = plan(roots)?;
+    let results: FxHashSet<usize> = results.into_iter().flatten().collect();
     let name = |slot: usize| {
-        if Some(slot) == result { "result".into() } else { format!("t{slot} ({} bytes)", plan.slots[slot]) }
+        if results.contains(&slot) {
+            "result".into()
+        } else {
+            format!("t{slot} ({} bytes)", plan.slots[slot])
+        }
     };
     let line = |planned: &Planned| {
         let step = &planned.step;
@@ -66,7 +73,8 @@ pub(crate) fn explain(expression: &Lazy) -> Result<Explanation> {
         };
         format!("{work} -> {}", planned.slots(Role::Store).map(name).collect::<Vec<_>>().join(", "))
     };
-    let temporary_bytes = plan.slots.iter().sum::<usize>() - result.map_or(0, |slot| plan.slots[slot]);
+    let temporary_bytes =
+        plan.slots.iter().sum::<usize>() - results.iter().map(|&slot| plan.slots[slot]).sum::<usize>();
     Ok(Explanation { lines: plan.steps.iter().map(line).collect(), temporary_bytes })
 }
 
