@@ -1,0 +1,82 @@
+//! Quotients, roots and powers.
+
+use super::{Lazy, Parts, is_zero};
+
+/// Whole exponents smaller than this are done by multiplication, as in NumPy, so that `i³` is exactly `-i`.
+const WHOLE_EXPONENT_LIMIT: f64 = 100.0;
+
+/// A divisor in the form of Smith's method, which squares neither part.
+struct Divisor {
+    real_is_greater: Lazy,
+    /// The lesser part over the greater.
+    ratio: Lazy,
+    /// The squared magnitude over the greater part, times `scale`.
+    size: Lazy,
+    scale: Lazy,
+}
+
+impl Parts {
+    fn divisor(&self) -> Divisor {
+        let scale = self.scale();
+        let scaled = self.times(&scale);
+        let real_is_greater = self.re.abs().greater_equal(&self.im.abs());
+        let Self { re: greater, im: lesser, .. } = scaled.or(&scaled.swap(), real_is_greater.clone());
+        let ratio = &lesser / &greater;
+        Divisor { real_is_greater, size: greater + lesser * &ratio, ratio, scale }
+    }
+
+    fn is_zero(&self) -> Lazy {
+        is_zero(&self.re) & is_zero(&self.im)
+    }
+
+    pub(super) fn divide(&self, other: &Self) -> Self {
+        let Divisor { real_is_greater, ratio, size, scale } = other.divisor();
+        let own_scale = self.scale();
+        let z = self.times(&own_scale);
+        let leaning = z.times(&ratio);
+        let (first, second) = (z.or(&leaning, real_is_greater.clone()), leaning.or(&z, real_is_greater));
+        let numerator = self.with(&first.re + &second.im, &first.im - &second.re);
+        let by_zero = other.is_zero();
+        let (size, unscale) = (by_zero.select(&self.constant(0.0), &size), scale / own_scale);
+        self.or(&numerator, by_zero).map(|part| part / &size * &unscale)
+    }
+
+    pub(super) fn reciprocal(&self) -> Self {
+        let Divisor { real_is_greater, ratio, size, scale } = self.divisor();
+        let parts = self.with(&scale / &size, ratio * scale / size);
+        let Self { re, im, .. } = parts.or(&parts.swap(), real_is_greater);
+        self.with(re, -&im)
+    }
+
+    pub(super) fn sign(&self) -> Self {
+        let scaled = self.times(&self.scale());
+        let size = scaled.abs();
+        let (zero, nan) = (self.constant(0.0), self.constant(f64::NAN));
+        let on_axis = self.map(|part| part.isinf().select(&part.sign(), &zero));
+        let on_axis = self.with(nan.clone(), nan).or(&on_axis, self.re.isinf() & self.im.isinf());
+        on_axis.or(&scaled.map(|part| part / &size), size.isinf() | is_zero(&size))
+    }
+
+    pub(super) fn sqrt(&self) -> Self {
+        let scale = self.scale();
+        let (scaled, half) = (self.times(&scale), self.constant(0.5));
+        let greater = ((scaled.re.abs() + scaled.abs()) * &half).sqrt() / scale.sqrt();
+        let height = self.im.abs();
+        let lesser = (is_zero(&greater) | height.isinf()).select(&height, &(&height / (&greater + &greater)));
+        let parts = self.with(lesser, greater);
+        let Self { re, im, .. } = parts.or(&parts.swap(), self.re.less(&self.constant(0.0)));
+        self.with(re, im.copysign(&self.im))
+    }
+
+    pub(super) fn power(&self, exponent: &Self) -> Self {
+        let (n, zero) = (&exponent.re, self.constant(0.0));
+        let general = self.split(&(exponent.join() * self.log().join())).exp();
+        let product = self.split(&self.join().whole_power(&exponent.join()));
+        let whole = product.reciprocal().or(&product, n.less(&zero));
+        let is_whole =
+            is_zero(&exponent.im) & n.equal(&n.round()) & n.abs().less(&self.constant(WHOLE_EXPONENT_LIMIT));
+        let of_zero = n.greater(&zero).select(&zero, &self.constant(f64::NAN));
+        let zero_base = self.is_zero() & exponent.is_zero().bitwise_invert();
+        self.with(of_zero.clone(), of_zero).or(&whole.or(&general, is_whole), zero_base)
+    }
+}
