@@ -1,43 +1,39 @@
-//! The CPU device.
+//! The CPU device: a module for each loop shape, over an interpreter that runs a program a tile at a time.
+//!
+//! Tiles and the order in which partial results merge depend on the step alone, so results do not depend on the
+//! number of threads.
 
-use std::alloc::Layout;
-use std::sync::LazyLock;
+mod heap;
+mod scratch;
+mod threads;
+mod tuning;
 
-use crate::error::{Result, error};
-use crate::memory::{ALIGNMENT, Allocator, Pool};
-use crate::plan::Step;
+mod interpreter;
+mod reducers;
 
-struct Heap;
+mod folding;
+mod tiling;
 
-impl Allocator for Heap {
-    fn allocate(&self, bytes: usize) -> Result<Option<usize>> {
-        let Ok(layout) = Layout::from_size_align(bytes, ALIGNMENT) else { return Ok(None) };
-        // SAFETY: the pool never asks for 0 bytes.
-        Ok(Some(unsafe { std::alloc::alloc(layout) } as usize).filter(|&address| address != 0))
-    }
+mod map;
+mod reduce;
+mod segment;
 
-    unsafe fn free(&self, address: usize, bytes: usize) {
-        // SAFETY: `allocate` made the block with this layout.
-        unsafe {
-            std::alloc::dealloc(address as *mut u8, Layout::from_size_align_unchecked(bytes, ALIGNMENT))
-        };
-    }
-}
+pub(crate) use heap::{copy, pool};
 
-pub(crate) fn pool() -> &'static Pool {
-    static POOL: LazyLock<Pool> = LazyLock::new(|| Pool::new(Heap));
-    &POOL
-}
-
-/// # Safety
-/// As for [`std::ptr::copy_nonoverlapping`].
-pub(crate) unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
-    // SAFETY: the same contract.
-    unsafe { std::ptr::copy_nonoverlapping(from, to, bytes) };
-}
+use crate::error::Result;
+use crate::plan::{LoopShape, Step};
 
 /// # Safety
 /// As for `Device::run`.
-pub(crate) unsafe fn run(_step: &mut Step, _faults: usize) -> Result<()> {
-    Err(error!(Device, "the CPU device has no loops yet"))
+pub(crate) unsafe fn run(step: &mut Step, faults: usize) -> Result<()> {
+    let body = &mut step.body;
+    // SAFETY: each loop shape has this function's contract.
+    unsafe {
+        match &mut step.shape {
+            LoopShape::Map => map::run(body, faults),
+            LoopShape::Reduce { axes, epilogue } => reduce::run(body, *axes, epilogue, faults),
+            LoopShape::Segment { epilogue } => segment::run(body, epilogue, faults)?,
+        }
+    }
+    Ok(())
 }

@@ -2,6 +2,7 @@
 
 #[macro_use]
 mod harness;
+mod loops;
 mod support;
 
 fn main() {

@@ -1,0 +1,75 @@
+//! Host memory.
+
+use std::alloc::Layout;
+use std::sync::LazyLock;
+
+use memmap2::MmapMut;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::threads::Threads;
+use super::tuning::{COPY_TASK, HUGE_BLOCK};
+use crate::error::Result;
+use crate::memory::{ALIGNMENT, Allocator, Pool};
+
+const HUGE_PAGE: usize = 2 << 20;
+
+#[derive(Default)]
+struct Heap {
+    /// The mapping that holds each large block, by the block's address.
+    mappings: Mutex<FxHashMap<usize, MmapMut>>,
+}
+
+impl Heap {
+    /// Touching fresh 4 KiB pages costs several times as much as the arithmetic that fills them.
+    fn map(&self, bytes: usize) -> Option<usize> {
+        let mut mapping = MmapMut::map_anon(bytes.checked_add(HUGE_PAGE)?).ok()?;
+        let start = mapping.as_mut_ptr() as usize;
+        let address = start.next_multiple_of(HUGE_PAGE);
+        // It is only advice: the block works without it.
+        #[cfg(target_os = "linux")]
+        mapping.advise_range(memmap2::Advice::HugePage, address - start, bytes).ok();
+        self.mappings.lock().insert(address, mapping);
+        Some(address)
+    }
+}
+
+impl Allocator for Heap {
+    fn allocate(&self, bytes: usize) -> Result<Option<usize>> {
+        if bytes >= HUGE_BLOCK {
+            return Ok(self.map(bytes));
+        }
+        let Ok(layout) = Layout::from_size_align(bytes, ALIGNMENT) else { return Ok(None) };
+        // SAFETY: the pool never asks for 0 bytes.
+        Ok(Some(unsafe { std::alloc::alloc(layout) } as usize).filter(|&address| address != 0))
+    }
+
+    unsafe fn free(&self, address: usize, bytes: usize) {
+        if bytes >= HUGE_BLOCK {
+            self.mappings.lock().remove(&address);
+            return;
+        }
+        // SAFETY: `allocate` made the block with this layout.
+        unsafe {
+            std::alloc::dealloc(address as *mut u8, Layout::from_size_align_unchecked(bytes, ALIGNMENT))
+        };
+    }
+}
+
+pub(crate) fn pool() -> &'static Pool {
+    static POOL: LazyLock<Pool> = LazyLock::new(|| Pool::new(Heap::default()));
+    &POOL
+}
+
+/// Copies on several threads if there is enough, which also shares out the page faults of a fresh destination.
+///
+/// # Safety
+/// As for [`std::ptr::copy_nonoverlapping`].
+pub(crate) unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
+    let (from, to) = (from as usize, to as usize);
+    Threads::for_work(bytes / 4).share(bytes, COPY_TASK, &|part| {
+        let (from, to) = ((from + part.start) as *const u8, (to + part.start) as *mut u8);
+        // SAFETY: the parts are disjoint, and within the caller's ranges.
+        unsafe { std::ptr::copy_nonoverlapping(from, to, part.len()) };
+    });
+}

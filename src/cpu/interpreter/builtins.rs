@@ -1,0 +1,104 @@
+//! The loops of the instructions that are not ops.
+
+use std::mem::MaybeUninit;
+use std::slice;
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use half::slice::HalfFloatSliceExt;
+use half::{bf16, f16};
+
+use super::with_word;
+use crate::dtype::{self, DType, Element, Scalar, with_type};
+use crate::op::lanes::{Lanes, apply, vectorized};
+
+/// Converts between two different types.
+pub fn cast(from: DType, to: DType) -> Lanes {
+    /// # Safety
+    /// As for [`Lanes`].
+    unsafe fn convert<A: Element, B: Element>(operands: &[*const u8; 3], out: *mut u8, len: usize) {
+        let is_common =
+            const { is_plain(A::DTYPE) && is_plain(B::DTYPE) && A::DTYPE as u8 != B::DTYPE as u8 };
+        // SAFETY: the same contract.
+        unsafe {
+            if is_common {
+                return apply(operands, out, len, |[x]: [A; 1]| dtype::cast::<A, B>(x));
+            }
+            for i in 0..len {
+                out.cast::<B>().add(i).write(dtype::cast(operands[0].cast::<A>().add(i).read()));
+            }
+        }
+    }
+    const fn is_plain(dtype: DType) -> bool {
+        !dtype.is_half() && !dtype.is_complex()
+    }
+    match (from, to) {
+        // SAFETY: the contract of `Lanes`. Zeroing makes the output fit to be a slice.
+        (DType::F16, DType::F32) => |operands, out, len| unsafe {
+            out.cast::<f32>().write_bytes(0, len);
+            let halves = slice::from_raw_parts(operands[0].cast::<f16>(), len);
+            halves.convert_to_f32_slice(slice::from_raw_parts_mut(out.cast(), len));
+        },
+        // SAFETY: likewise.
+        (DType::F32, DType::F16) => |operands, out, len| unsafe {
+            out.cast::<f16>().write_bytes(0, len);
+            let halves = slice::from_raw_parts_mut(out.cast::<f16>(), len);
+            halves.convert_from_f32_slice(slice::from_raw_parts(operands[0].cast(), len));
+        },
+        // SAFETY: the contract of `Lanes`.
+        (DType::Bf16, DType::F32) => {
+            |operands, out, len| unsafe { apply(operands, out, len, |[x]| bf16::to_f32(x)) }
+        }
+        // SAFETY: likewise.
+        (DType::F32, DType::Bf16) => {
+            |operands, out, len| unsafe { apply(operands, out, len, |[x]| bf16::from_f32(x)) }
+        }
+        _ => with_type!(from, A => with_type!(to, B => convert::<A, B>)),
+    }
+}
+
+/// Picks from the second operand where the first holds, and from the third elsewhere.
+pub fn select(size: usize) -> Lanes {
+    #[inline(always)]
+    fn pick<W: Copy>(conditions: &[bool], then: &[W], otherwise: &[W], out: &mut [MaybeUninit<W>]) {
+        for i in 0..out.len() {
+            out[i].write(std::hint::select_unpredictable(conditions[i], then[i], otherwise[i]));
+        }
+    }
+    // SAFETY: the contract of `Lanes`.
+    with_word!(size, W => |&[conditions, then, otherwise], out, len| vectorized!(true, unsafe {
+        let (then, otherwise) = (slice::from_raw_parts(then.cast(), len), slice::from_raw_parts(otherwise.cast(), len));
+        pick::<W>(slice::from_raw_parts(conditions.cast(), len), then, otherwise, slice::from_raw_parts_mut(out.cast(), len))
+    }))
+}
+
+/// # Safety
+/// `out` has room for `len` elements of the value's type.
+pub unsafe fn fill(value: &Scalar, out: *mut u8, len: usize) {
+    with_word!(value.dtype().size(), W => {
+        let word = MaybeUninit::new(bytemuck::pod_read_unaligned::<W>(value.bytes()));
+        // SAFETY: the caller vouches for the room.
+        vectorized!(true, unsafe { slice::from_raw_parts_mut(out.cast(), len) }.fill(word));
+    })
+}
+
+/// `Action::Bound`. Of the indices out of range the least is reported, whichever thread meets it.
+pub fn bound(indices: &[i64], extent: i64, out: &mut [MaybeUninit<i64>], fault: Option<&AtomicI64>) {
+    let wrap = move |index: i64| if index < 0 { index + extent } else { index };
+    let fits = move |index: i64| (wrap(index) as u64) < extent as u64;
+    let all_fit = vectorized!(true, {
+        let mut all_fit = true;
+        for (out, &index) in out.iter_mut().zip(indices) {
+            all_fit &= fits(index);
+            out.write(if fits(index) { wrap(index) } else { 0 });
+        }
+        all_fit
+    });
+    if !all_fit
+        && let Some(fault) = fault
+        && let Some(least) = indices.iter().copied().filter(|&index| !fits(index)).min()
+    {
+        let lower = |known| (known == 0 || least < known).then_some(least);
+        // It fails only to say that a lesser index is there already.
+        let _ = fault.fetch_update(Ordering::Relaxed, Ordering::Relaxed, lower);
+    }
+}

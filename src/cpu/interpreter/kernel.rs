@@ -1,0 +1,308 @@
+//! Prepares a program for a grid: finds what need not be computed at every position, and shares out scratch.
+
+use smallvec::SmallVec;
+
+use super::access::Access;
+use super::{Grid, builtins};
+use crate::cpu::reducers::{self, Untyped};
+use crate::cpu::scratch::CACHE_LINE;
+use crate::dtype::{DType, Scalar};
+use crate::op::lanes::Lanes;
+use crate::plan::{Nest, Role};
+use crate::program::{Action, Instr, Reg};
+
+/// The index of a [`Code`], and of its register.
+pub type Id = u16;
+
+/// What a value depends on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Varies(u8);
+
+impl Varies {
+    /// It is computed once, for the largest tile.
+    pub const NEVER: Self = Self(0);
+    /// It is computed for one column of each tile.
+    pub const BY_ROW: Self = Self(1);
+    /// Tiles span every column, so this too is computed once.
+    pub const BY_COLUMN: Self = Self(2);
+    pub const FULLY: Self = Self(3);
+
+    fn or(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub fn by_row(self) -> bool {
+        self.0 & Self::BY_ROW.0 != 0
+    }
+
+    pub fn by_column(self) -> bool {
+        self.0 & Self::BY_COLUMN.0 != 0
+    }
+}
+
+/// What a [`Code`] does. The numbers index the kernel's accesses and scalars, or the folds.
+#[derive(Clone, Copy)]
+pub enum Task {
+    /// Its value is never read.
+    Nothing,
+    Fill(u16),
+    /// Of `[index]`, if there is one. With `borrow`, the register may be the operand's own memory.
+    Load {
+        access: u16,
+        borrow: bool,
+    },
+    /// Of `[index]`, if there is one.
+    Position(u16),
+    Folded(u16),
+    Lanes(Lanes),
+    /// Of `[index, extent]`, with the address of its fault word or 0.
+    Bound(usize),
+    /// Turns a value that varies by row into a whole tile.
+    Spread,
+    /// Of `[value]`.
+    Store(u16),
+    /// Of `[value]` or `[value, index]`, to elements that several positions may share.
+    Scatter(u16),
+}
+
+#[derive(Clone, Copy)]
+pub struct Code {
+    pub task: Task,
+    pub args: [Id; 3],
+    pub arity: u8,
+    /// The bytes in an element of its value.
+    pub size: u8,
+    pub varies: Varies,
+    /// Which part of the scratch holds its register.
+    pub slot: u16,
+    /// The access that stores its value, if it may be computed straight into that.
+    pub home: Option<u16>,
+    last_use: Id,
+}
+
+impl Code {
+    pub fn args(&self) -> &[Id] {
+        &self.args[..self.arity as usize]
+    }
+}
+
+/// A reducer, and the registers that feed it.
+pub struct Fold {
+    pub reducer: &'static dyn Untyped,
+    pub(super) value: Id,
+    pub(super) skip: Option<Id>,
+    pub(super) key: Option<Id>,
+}
+
+/// A program that is ready to run, on any number of threads.
+pub struct Kernel {
+    pub(super) codes: SmallVec<[Code; 8]>,
+    pub(super) accesses: SmallVec<[Access; 3]>,
+    pub(super) scalars: SmallVec<[Scalar; 2]>,
+    pub(super) tile: [usize; 2],
+    pub(super) slots: usize,
+    pub(super) slot_bytes: usize,
+    pub folds: SmallVec<[Fold; 2]>,
+    /// Rough work for one position, in additions. At least 1.
+    pub cost: usize,
+}
+
+impl Kernel {
+    /// `faults` is the address of the step's fault words.
+    pub fn new(nest: &Nest, grid: &Grid, faults: usize) -> Self {
+        let mut kernel = Self {
+            codes: SmallVec::new(),
+            accesses: nest.operands.iter().map(|operand| Access::new(operand, &nest.extents, grid)).collect(),
+            scalars: SmallVec::from_slice(&nest.scalars),
+            tile: grid.tile,
+            slots: 0,
+            slot_bytes: 0,
+            folds: SmallVec::new(),
+            cost: 1,
+        };
+        let columns: usize = nest.extents[grid.columns.clone()].iter().product();
+        let repeats_columns = !grid.rows.is_empty() && columns == grid.tile[1];
+        let mut ids: SmallVec<[Id; 16]> = SmallVec::new();
+        for &instr in &nest.program {
+            ids.push(kernel.translate(nest, instr, &ids, repeats_columns, faults));
+        }
+        kernel.assign_slots();
+        kernel
+    }
+
+    fn translate(
+        &mut self,
+        nest: &Nest,
+        instr: Instr,
+        ids: &[Id],
+        repeats_columns: bool,
+        faults: usize,
+    ) -> Id {
+        let (dtype, id) = (instr.dtype, |reg: Reg| ids[reg as usize]);
+        self.cost += if let Action::Apply { op, .. } = instr.action { op.cost as usize } else { 1 };
+        match instr.action {
+            Action::Load { operand: access, index } | Action::Position { operand: access, index } => {
+                let mut varies = match self.accesses[access as usize].moves() {
+                    [false, false] => Varies::NEVER,
+                    [true, false] => Varies::BY_ROW,
+                    [false, true] if repeats_columns => Varies::BY_COLUMN,
+                    _ => Varies::FULLY,
+                };
+                let index = index.map(id);
+                varies = index.map_or(varies, |index| varies.or(self.codes[index as usize].varies));
+                let task = match instr.action {
+                    // One store could overwrite what the next still has to read.
+                    Action::Load { .. } => Task::Load {
+                        access,
+                        borrow: !(shares_memory(nest, access, Role::Store) && has_many_stores(nest)),
+                    },
+                    _ => Task::Position(access),
+                };
+                self.push(task, dtype, varies, index.as_slice())
+            }
+            Action::Scalar { scalar } => self.push(Task::Fill(scalar), dtype, Varies::NEVER, &[]),
+            Action::Apply { op, args } => {
+                let arm = (op.arm)(nest.program[args[0] as usize].dtype).expect("an applied op has an arm");
+                self.elementwise(Task::Lanes(arm.rust), dtype, &mut args.map(id)[..op.parameters.len()])
+            }
+            Action::Cast { value } => self.cast(id(value), nest.program[value as usize].dtype, dtype),
+            Action::Select { condition, then, otherwise } => {
+                self.select(dtype, [condition, then, otherwise].map(id))
+            }
+            Action::Bound { index, extent, fault } => {
+                let word = fault.map_or(0, |fault| faults + fault as usize * size_of::<i64>());
+                self.elementwise(Task::Bound(word), dtype, &mut [id(index), id(extent)])
+            }
+            Action::Fold { reducer, value, skip, key } => {
+                let reducer = reducers::find(reducer, dtype);
+                let (mut value, skip) = (id(value), skip.map(|skip| self.whole(id(skip))));
+                if let (Some(skip), Some(neutral)) = (skip, reducer.neutral()) {
+                    self.scalars.push(neutral);
+                    let neutral =
+                        self.push(Task::Fill(self.scalars.len() as u16 - 1), dtype, Varies::NEVER, &[]);
+                    value = self.select(dtype, [skip, neutral, value]);
+                }
+                let (value, key) = (self.whole(value), key.map(|key| self.whole(id(key))));
+                // The loop shape reads them after the whole program has run.
+                for input in [Some(value), skip, key].into_iter().flatten() {
+                    self.codes[input as usize].last_use = Id::MAX;
+                }
+                self.folds.push(Fold { reducer, value, skip, key });
+                value
+            }
+            Action::Folded { fold } => self.push(Task::Folded(fold), dtype, Varies::FULLY, &[]),
+            Action::Store { operand, index, value } => self.store(nest, operand, index.map(id), id(value)),
+        }
+    }
+
+    fn cast(&mut self, value: Id, from: DType, to: DType) -> Id {
+        if from == to {
+            value
+        } else if from.is_half() && to != DType::F32 {
+            // Both steps are vectorised, and the first is exact.
+            let wide = self.cast(value, from, DType::F32);
+            self.cast(wide, DType::F32, to)
+        } else {
+            self.elementwise(Task::Lanes(builtins::cast(from, to)), to, &mut [value])
+        }
+    }
+
+    fn select(&mut self, dtype: DType, mut args: [Id; 3]) -> Id {
+        self.elementwise(Task::Lanes(builtins::select(dtype.size())), dtype, &mut args)
+    }
+
+    fn store(&mut self, nest: &Nest, access: u16, index: Option<Id>, value: Id) -> Id {
+        let (operand, value) = (&nest.operands[access as usize], self.whole(value));
+        let repeats =
+            operand.strides.iter().zip(&nest.extents).any(|(&stride, &extent)| stride == 0 && extent > 1);
+        if index.is_some() || repeats {
+            let args = [value, index.unwrap_or(value)];
+            let args = &args[..1 + usize::from(index.is_some())];
+            return self.push(Task::Scatter(access), operand.dtype, Varies::FULLY, args);
+        }
+        let code = &mut self.codes[value as usize];
+        if code.varies == Varies::FULLY && !shares_memory(nest, access, Role::Load) {
+            code.home = Some(access);
+        }
+        self.push(Task::Store(access), operand.dtype, Varies::FULLY, &[value])
+    }
+
+    fn elementwise(&mut self, task: Task, dtype: DType, args: &mut [Id]) -> Id {
+        let varies = args.iter().fold(Varies::NEVER, |all, &arg| all.or(self.codes[arg as usize].varies));
+        if varies == Varies::FULLY {
+            args.iter_mut().for_each(|arg| *arg = self.whole(*arg));
+        }
+        self.push(task, dtype, varies, args)
+    }
+
+    /// The value, with an element for every position of a tile.
+    #[inline]
+    fn whole(&mut self, id: Id) -> Id {
+        let code = self.codes[id as usize];
+        if code.varies != Varies::BY_ROW {
+            return id;
+        }
+        let known =
+            self.codes.iter().position(|code| matches!(code.task, Task::Spread) && code.args[0] == id);
+        known.map_or_else(|| self.push_sized(Task::Spread, code.size, Varies::FULLY, &[id]), |id| id as Id)
+    }
+
+    #[inline]
+    fn push(&mut self, task: Task, dtype: DType, varies: Varies, args: &[Id]) -> Id {
+        self.push_sized(task, dtype.size() as u8, varies, args)
+    }
+
+    #[inline]
+    fn push_sized(&mut self, task: Task, size: u8, varies: Varies, args: &[Id]) -> Id {
+        let id = self.codes.len() as Id;
+        for &arg in args {
+            let last_use = &mut self.codes[arg as usize].last_use;
+            *last_use = id.max(*last_use);
+        }
+        let (arity, first) = (args.len() as u8, args.first().copied().unwrap_or(0));
+        let args = std::array::from_fn(|i| args.get(i).copied().unwrap_or(first));
+        self.codes.push(Code { task, args, arity, size, varies, slot: 0, home: None, last_use: id });
+        id
+    }
+
+    /// Reuses the slot of a value that is no longer needed, so that the live ones stay in the cache.
+    fn assign_slots(&mut self) {
+        let (codes, mut free) = (self.codes.as_mut_slice(), SmallVec::<[u16; 8]>::new());
+        let mut widest = 0;
+        for id in 0..codes.len() {
+            let code = &mut codes[id];
+            match code.task {
+                Task::Store(_) | Task::Scatter(_) => continue,
+                Task::Position(_) if code.last_use == id as Id => {
+                    code.task = Task::Nothing;
+                    continue;
+                }
+                _ => widest = widest.max(code.size as usize),
+            }
+            code.slot = code.varies.by_row().then(|| free.pop()).flatten().unwrap_or_else(|| {
+                self.slots += 1;
+                self.slots as u16 - 1
+            });
+            let code = *code;
+            for &arg in code.args() {
+                let arg = &mut codes[arg as usize];
+                if arg.last_use == id as Id && arg.varies.by_row() {
+                    arg.last_use = Id::MAX;
+                    free.push(arg.slot);
+                }
+            }
+        }
+        // The spare line keeps registers from lying a whole number of pages apart, which stalls loads.
+        self.slot_bytes = (self.tile[0] * self.tile[1] * widest).next_multiple_of(CACHE_LINE) + CACHE_LINE;
+    }
+}
+
+/// Whether an operand's buffer is also that of one with this role.
+fn shares_memory(nest: &Nest, operand: u16, role: Role) -> bool {
+    let memory = &nest.operands[operand as usize].memory;
+    nest.operands.iter().any(|other| other.role == role && other.memory == *memory)
+}
+
+fn has_many_stores(nest: &Nest) -> bool {
+    nest.operands.iter().filter(|operand| operand.role == Role::Store).count() > 1
+}

@@ -1,0 +1,140 @@
+//! One thread's registers, and the loop over a kernel's codes.
+
+use std::slice;
+use std::sync::atomic::AtomicI64;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::access::{Index, spread};
+use super::kernel::{Code, Fold, Id, Kernel, Task, Varies};
+use super::{Register, Tile, builtins};
+use crate::cpu::reducers::Batch;
+use crate::cpu::scratch::Scratch;
+
+pub struct Machine<'k> {
+    kernel: &'k Kernel,
+    scratch: Scratch,
+    registers: SmallVec<[Register; 8]>,
+    /// Whether the values that are the same for every tile have been computed.
+    primed: bool,
+}
+
+impl<'k> Machine<'k> {
+    #[inline]
+    pub fn new(kernel: &'k Kernel) -> Self {
+        let registers = smallvec![Register::dense(std::ptr::null_mut()); kernel.codes.len()];
+        Self { kernel, scratch: Scratch::new(kernel.slots * kernel.slot_bytes), registers, primed: false }
+    }
+
+    /// Runs the program at every position of a tile. An epilogue gets each fold's results there.
+    ///
+    /// # Safety
+    /// The tile is inside the kernel's grid and no larger than its tiles, no other thread runs these positions,
+    /// and the nest keeps the contract of `Device::run`.
+    pub unsafe fn run(&mut self, tile: Tile, folded: &[*mut u8]) {
+        let [rows, columns] = self.kernel.tile;
+        for (id, code) in self.kernel.codes.iter().enumerate() {
+            let tile = match code.varies {
+                Varies::FULLY => tile,
+                Varies::BY_ROW => Tile { column: 0, columns: 1, ..tile },
+                _ if self.primed => continue,
+                _ => Tile { row: 0, column: 0, rows, columns },
+            };
+            // SAFETY: each of those tiles is inside the grid, and earlier codes have filled the arguments.
+            self.registers[id] = unsafe { self.execute(code, tile, folded) };
+        }
+        self.primed = true;
+    }
+
+    /// What the last tile feeds to a fold.
+    #[inline]
+    pub fn batch(&self, fold: &Fold, tile: Tile) -> Batch {
+        let register = |id: Id| self.registers[id as usize];
+        Batch {
+            values: register(fold.value),
+            skip: fold.skip.map(register),
+            keys: fold.key.map(register),
+            first: [tile.row, tile.column],
+            rows: tile.rows,
+            columns: tile.columns,
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::run`], and the code's arguments hold their values for this tile.
+    #[inline(always)]
+    unsafe fn execute(&mut self, code: &Code, tile: Tile, folded: &[*mut u8]) -> Register {
+        let kernel = self.kernel;
+        let access = |index: u16| &kernel.accesses[index as usize];
+        let slot = Register::dense(self.scratch.at(code.slot as usize * kernel.slot_bytes));
+        let arg = |index: usize| self.registers[code.args[index] as usize];
+        let index = |position: usize| match code.args().get(position) {
+            None => Index::None,
+            Some(&id) if kernel.codes[id as usize].varies.by_column() => Index::Each(arg(position)),
+            Some(_) => Index::Rows(arg(position).start.cast()),
+        };
+        // SAFETY: a slot has room for any tile and is no live argument's; a home is memory that nothing loads; and
+        // the caller vouches for the operands.
+        unsafe {
+            let out = || code.home.and_then(|home| access(home).view(tile, Index::None)).unwrap_or(slot);
+            match code.task {
+                Task::Nothing => {}
+                Task::Fill(scalar) => {
+                    builtins::fill(&kernel.scalars[scalar as usize], slot.start, tile.len())
+                }
+                Task::Load { access: from, borrow } => {
+                    let view = if borrow { access(from).view(tile, index(0)) } else { None };
+                    return view.unwrap_or_else(|| {
+                        let out = out();
+                        access(from).load(tile, index(0), out);
+                        out
+                    });
+                }
+                Task::Position(of) => access(of).positions(tile, index(0), slot),
+                Task::Folded(fold) => return Register::dense(folded[fold as usize]),
+                Task::Lanes(lanes) => {
+                    let out = out();
+                    self.for_each_run(code, tile, out, |args, out, len| lanes(args, out, len));
+                    return out;
+                }
+                Task::Bound(fault) => {
+                    self.for_each_run(code, tile, slot, |&[indices, extent, _], out, len| {
+                        let (indices, extent) =
+                            (slice::from_raw_parts(indices.cast(), len), extent.cast::<i64>().read());
+                        let fault = (fault as *const AtomicI64).as_ref();
+                        builtins::bound(indices, extent, slice::from_raw_parts_mut(out.cast(), len), fault);
+                    })
+                }
+                Task::Spread => spread(code.size as usize, arg(0).start, slot.start, tile),
+                Task::Store(to) => access(to).store(tile, arg(0)),
+                Task::Scatter(to) => access(to).scatter(tile, index(1), arg(0)),
+            }
+        }
+        slot
+    }
+
+    /// Calls `run` with the arguments, the output and the length: once if no register has gaps, or else for each row.
+    #[inline(always)]
+    fn for_each_run(
+        &self,
+        code: &Code,
+        tile: Tile,
+        out: Register,
+        run: impl Fn(&[*const u8; 3], *mut u8, usize),
+    ) {
+        let [a, b, c] = code.args;
+        let [a, b, c] = [self.registers[a as usize], self.registers[b as usize], self.registers[c as usize]];
+        let (mut args, mut start) = ([a.start.cast_const(), b.start, c.start], out.start);
+        if a.gap | b.gap | c.gap | out.gap == 0 {
+            return run(&args, start, tile.len());
+        }
+        let pitch = |size: u8, register: Register| (tile.columns * size as usize) as isize + register.gap;
+        let pitches =
+            code.args.map(|id| pitch(self.kernel.codes[id as usize].size, self.registers[id as usize]));
+        for _ in 0..tile.rows {
+            run(&args, start, tile.columns);
+            args = std::array::from_fn(|i| args[i].wrapping_offset(pitches[i]));
+            start = start.wrapping_offset(pitch(code.size, out));
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! The reduce loop.
+
+use std::ops::Range;
+
+use super::folding::{Finisher, Table, compile_epilogue};
+use super::interpreter::{Grid, Kernel, Machine, Tile};
+use super::scratch::Scratch;
+use super::threads::Threads;
+use super::tuning::*;
+use crate::layout::{AxisSet, Dims};
+use crate::plan::{Nest, Reduction};
+use crate::program::Action;
+
+/// How a reduction is cut up.
+struct Strategy {
+    /// Whether each result has a row of a tile, rather than a column.
+    along_rows: bool,
+    /// The results in a tile, and the values for each.
+    tile: [usize; 2],
+    /// The same for a task: multiples of the tile's.
+    task: [usize; 2],
+}
+
+impl Strategy {
+    fn new(Reduction { outer, reduced, inner, .. }: Reduction) -> Self {
+        let (results, reduced) = (outer * inner, reduced.max(1));
+        let along_rows = inner < MANY_COLUMNS && reduced >= LONG_REDUCTION.min(results);
+        if along_rows {
+            // Neighbouring results share cache lines, so they share a tile.
+            let values = reduced.min(TILE / inner);
+            let tile = [(TILE / values).min(results), values];
+            let open = (TASK / reduced).clamp(1, TILE).next_multiple_of(tile[0]).min(results);
+            return Self { along_rows, tile, task: [open, (TASK / open).max(1).next_multiple_of(values)] };
+        }
+        let width = results.min(if inner < MANY_COLUMNS { TILE / reduced.min(8) } else { TILE / 2 });
+        let tile = [width, (TILE / width).next_multiple_of(ROWS_AT_ONCE).min(reduced)];
+        let is_long = reduced >= VALUES_PER_STATE;
+        let open = results.min(if is_long { OPEN_COLUMNS } else { TILE } / width * width);
+        let values = (TASK / open).max(8 * VALUES_PER_STATE).next_multiple_of(tile[1]);
+        Self { along_rows, tile, task: [open, values] }
+    }
+
+    /// The first `kept` of the nest's axes are the results'.
+    fn grid(&self, kept: usize, rank: usize) -> Grid {
+        let [results, values] = self.tile;
+        if self.along_rows {
+            Grid { rows: 0..kept, columns: kept..rank, tile: [results, values] }
+        } else {
+            Grid { rows: kept..rank, columns: 0..kept, tile: [values, results] }
+        }
+    }
+
+    /// Folds these values of these results into a block of states.
+    ///
+    /// # Safety
+    /// The ranges are inside the nest, and the block has room for the table.
+    unsafe fn fold(
+        &self,
+        machine: &mut Machine,
+        table: &Table,
+        block: *mut u8,
+        results: Range<usize>,
+        values: Range<usize>,
+    ) {
+        // SAFETY: the caller vouches for the room.
+        unsafe { table.clear(block, results.len()) };
+        let mut fold_tile = |result: usize, value: usize| {
+            let size = [self.tile[0].min(results.end - result), self.tile[1].min(values.end - value)];
+            let tile = if self.along_rows {
+                Tile { row: result, column: value, rows: size[0], columns: size[1] }
+            } else {
+                Tile { row: value, column: result, rows: size[1], columns: size[0] }
+            };
+            // SAFETY: the tile is inside the nest, and each of its results has a state.
+            unsafe {
+                machine.run(tile, &[]);
+                for (fold, states) in table.states(block, result - results.start) {
+                    let batch = machine.batch(fold, tile);
+                    if self.along_rows {
+                        fold.reducer.fold_rows(states, &batch);
+                    } else {
+                        fold.reducer.fold_columns(states, &batch);
+                    }
+                }
+            }
+        };
+        let (results, values) = (results.clone().step_by(self.tile[0]), values.clone().step_by(self.tile[1]));
+        // Either way, tiles follow each other along their rows.
+        if self.along_rows {
+            results.for_each(|result| values.clone().for_each(|value| fold_tile(result, value)));
+        } else {
+            values.for_each(|value| results.clone().for_each(|result| fold_tile(result, value)));
+        }
+    }
+}
+
+/// # Safety
+/// As for `Device::run`.
+pub unsafe fn run(body: &mut Nest, axes: AxisSet, epilogue: &mut Nest, faults: usize) {
+    let reduction = Reduction::arrange(body, axes, epilogue);
+    let (count, reduced) = (reduction.outer * reduction.inner, reduction.reduced);
+    if count == 0 {
+        return;
+    }
+    let kept = move_reduced_axes_last(body, reduction.ranks);
+    drop_keys_that_count(body, kept);
+    let strategy = Strategy::new(reduction);
+    let kernel = Kernel::new(body, &strategy.grid(kept, body.extents.len()), faults);
+    let epilogue = compile_epilogue(epilogue, faults);
+    let [open, grain] = strategy.task;
+    let table = Table::new(&kernel.folds, open);
+    let work = reduced.saturating_mul(kernel.cost) + epilogue.cost;
+    let threads = Threads::for_work(count.saturating_mul(work));
+    let share = (PARALLEL_WORK / 2 / work).max(1).next_multiple_of(open);
+    threads.share(count, share, &|share| {
+        let mut finisher = Finisher::new(&table, &epilogue);
+        let fold = |machine: &mut Machine, results, values| {
+            let mut block = Scratch::new(table.bytes);
+            // SAFETY: the ranges are inside the nest, and the block has the table's size.
+            unsafe { strategy.fold(machine, &table, block.at(0), results, values) };
+            block
+        };
+        let mut machine = Machine::new(&kernel);
+        for start in share.clone().step_by(open) {
+            let results = start..share.end.min(start + open);
+            let mut block = if reduced <= grain {
+                fold(&mut machine, results.clone(), 0..reduced)
+            } else {
+                let task = |values| fold(&mut Machine::new(&kernel), results.clone(), values);
+                threads.fold(0..reduced, grain, &task, &|mut block, mut later| {
+                    // SAFETY: both were folded for these results.
+                    unsafe { table.merge(block.at(0), later.at(0), results.len()) };
+                    block
+                })
+            };
+            // SAFETY: the block has the states of these results, which are this task's alone.
+            unsafe { finisher.finish(block.at(0), 0, results) };
+        }
+    });
+}
+
+/// Returns how many axes come before them.
+fn move_reduced_axes_last(body: &mut Nest, [outer, reduced, inner]: [usize; 3]) -> usize {
+    if inner > 0 {
+        body.extents[outer..].rotate_left(reduced);
+        body.operands.iter_mut().for_each(|operand| operand.strides[outer..].rotate_left(reduced));
+    }
+    outer + inner
+}
+
+/// Where a value's position is its place in the loops' own order, the reducers count instead of reading keys.
+fn drop_keys_that_count(body: &mut Nest, kept: usize) {
+    for index in 0..body.program.len() {
+        let Action::Fold { reducer, value, skip, key: Some(key) } = body.program[index].action else {
+            continue;
+        };
+        let Action::Position { operand, index: None } = body.program[key as usize].action else { continue };
+        let stride =
+            |axis| if axis < kept { 0 } else { body.extents[axis + 1..].iter().product::<usize>() as isize };
+        let counting: Dims<isize> = (0..body.extents.len()).map(stride).collect();
+        let position = &body.operands[operand as usize];
+        if position.offset == 0 && position.strides == counting {
+            body.program[index].action = Action::Fold { reducer, value, skip, key: None };
+        }
+    }
+}

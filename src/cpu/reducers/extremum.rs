@@ -1,0 +1,244 @@
+//! Least and greatest values, and where they are. `MAX` says which.
+
+use std::marker::PhantomData;
+
+use num_complex::Complex;
+
+use super::monoid::{Monoid, fold_lanes};
+use super::{Reducer, Row};
+use crate::dtype::{Element, cast};
+
+/// A type with NumPy's order for extrema, in which NaN beats everything.
+pub trait Ordered: Element {
+    /// What is compared first.
+    type Lead: Ordered + PartialOrd;
+
+    /// The value that beats none.
+    fn worst<const MAX: bool>() -> Self;
+
+    /// NaN if the value has one.
+    fn lead(self) -> Self::Lead;
+
+    fn has_nan(self) -> bool;
+
+    /// Whether neither has a NaN and this is the greater.
+    fn exceeds(self, other: Self) -> bool;
+
+    #[inline(always)]
+    fn beats<const MAX: bool>(self, other: Self) -> bool {
+        let is_beyond = if MAX { self.exceeds(other) } else { other.exceeds(self) };
+        (is_beyond | self.has_nan()) & !other.has_nan()
+    }
+}
+
+macro_rules! ordered {
+    ($($($type:ty),+ => $least:expr, $greatest:expr;)*) => {$($(
+        impl Ordered for $type {
+            type Lead = Self;
+
+            #[inline(always)]
+            fn worst<const MAX: bool>() -> Self {
+                if MAX { $least } else { $greatest }
+            }
+
+            #[inline(always)]
+            fn lead(self) -> Self {
+                self
+            }
+
+            #[inline(always)]
+            fn has_nan(self) -> bool {
+                self.partial_cmp(&self).is_none()
+            }
+
+            #[inline(always)]
+            fn exceeds(self, other: Self) -> bool {
+                self.gt(&other)
+            }
+        }
+    )+)*};
+}
+
+ordered! {
+    bool => false, true;
+    i8, i16, i32, i64, u8, u16, u32, u64 => Self::MIN, Self::MAX;
+    f32, f64 => Self::NEG_INFINITY, Self::INFINITY;
+}
+
+impl<T: Ordered + PartialOrd> Ordered for Complex<T>
+where
+    Self: Element,
+{
+    type Lead = T;
+
+    #[inline(always)]
+    fn worst<const MAX: bool>() -> Self {
+        Self::new(T::worst::<MAX>(), T::worst::<MAX>())
+    }
+
+    #[inline(always)]
+    fn lead(self) -> T {
+        if self.im.has_nan() { self.im } else { self.re }
+    }
+
+    #[inline(always)]
+    fn has_nan(self) -> bool {
+        self.re.has_nan() | self.im.has_nan()
+    }
+
+    #[inline(always)]
+    fn exceeds(self, other: Self) -> bool {
+        (self.re > other.re) | ((self.re == other.re) & (self.im > other.im))
+    }
+}
+
+/// The extremum of real values.
+pub struct Extremum<T, const MAX: bool>(PhantomData<T>);
+
+impl<T: Ordered, const MAX: bool> Monoid for Extremum<T, MAX> {
+    type Value = T;
+    type State = T;
+    type Output = T;
+
+    const IS_FINISHED: bool = true;
+
+    #[inline(always)]
+    fn neutral() -> T {
+        T::worst::<MAX>()
+    }
+
+    #[inline(always)]
+    fn lift(value: T) -> T {
+        value
+    }
+
+    #[inline(always)]
+    fn merge(state: T, later: T) -> T {
+        let is_beyond = if MAX { later.exceeds(state) } else { state.exceeds(later) };
+        if is_beyond | later.has_nan() { later } else { state }
+    }
+
+    fn finish(state: T) -> T {
+        state
+    }
+
+    #[inline(always)]
+    fn fold(values: &[T]) -> T {
+        extreme_lead::<T, T, MAX>(values, |value| value)
+    }
+}
+
+#[inline(always)]
+fn extreme_lead<T: Copy, L: Ordered, const MAX: bool>(values: &[T], lead: impl Fn(T) -> L) -> L {
+    let merge = <Extremum<L, MAX> as Monoid>::merge;
+    if const { L::DTYPE.is_inexact() } {
+        return fold_lanes(values, L::worst::<MAX>(), lead, merge);
+    }
+    // The compiler may reorder integers by itself.
+    let mut state = L::worst::<MAX>();
+    for &value in values {
+        state = merge(state, lead(value));
+    }
+    state
+}
+
+/// The extremum at the lowest position. `O` is the type of the result: `i64` for the position, unless the values
+/// are complex and it is their own.
+pub struct Located<T, const MAX: bool, O>(PhantomData<(T, O)>);
+
+#[derive(Clone, Copy)]
+pub struct Candidate<T> {
+    value: T,
+    position: i64,
+}
+
+/// The position of no value.
+const NOWHERE: i64 = i64::MAX;
+
+/// Values that are tested together for one that is worth a closer look.
+const BLOCK: usize = 32;
+
+impl<T: Copy> Row<'_, T> {
+    #[inline(always)]
+    fn candidate(&self, index: usize, counted: usize) -> Candidate<T> {
+        let position = self.keys.map_or(counted as i64, |keys| keys[index]);
+        let is_skipped = self.skip.is_some_and(|skip| skip[index]);
+        Candidate { value: self.values[index], position: if is_skipped { NOWHERE } else { position } }
+    }
+}
+
+/// Like `Iterator::any`, but with no early exit to keep it from vectorising.
+#[inline(always)]
+fn any<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> bool {
+    let mut found = false;
+    for &value in values {
+        found |= test(value);
+    }
+    found
+}
+
+impl<T: Ordered, const MAX: bool, O: Element> Reducer for Located<T, MAX, O> {
+    type Value = T;
+    type State = Candidate<T>;
+    type Output = O;
+
+    #[inline(always)]
+    fn identity() -> Candidate<T> {
+        Candidate { value: T::worst::<MAX>(), position: NOWHERE }
+    }
+
+    fn neutral() -> Option<T> {
+        Some(T::worst::<MAX>())
+    }
+
+    #[inline(always)]
+    fn merge(a: Candidate<T>, b: Candidate<T>) -> Candidate<T> {
+        let wins =
+            b.value.beats::<MAX>(a.value) | (!a.value.beats::<MAX>(b.value) & (b.position < a.position));
+        if wins { b } else { a }
+    }
+
+    fn finish(state: Candidate<T>) -> O {
+        if O::DTYPE.is_complex() { cast(state.value) } else { cast(state.position) }
+    }
+
+    #[inline(always)]
+    fn fold_row(mut state: Candidate<T>, row: Row<T>, first: usize) -> Candidate<T> {
+        // In order, a tie never wins. Most rows of a long reduction have nothing better.
+        let (in_order, best) = (row.keys.is_none(), state.value);
+        if in_order && state.position != NOWHERE && !any(row.values, |value| value.beats::<MAX>(best)) {
+            return state;
+        }
+        let lead = extreme_lead::<T, T::Lead, MAX>(row.values, T::lead);
+        if best.lead().beats::<MAX>(lead) {
+            return state;
+        }
+        let leads = |value: T| (value.lead() == lead) | value.has_nan();
+        for (block, values) in row.values.chunks(BLOCK).enumerate() {
+            if values.first_chunk::<BLOCK>().is_some_and(|values| !any(values, leads)) {
+                continue;
+            }
+            for index in
+                (block * BLOCK..).zip(values).filter(|(_, value)| leads(**value)).map(|(index, _)| index)
+            {
+                let candidate = row.candidate(index, first + index);
+                state = Self::merge(state, candidate);
+                if in_order && !T::DTYPE.is_complex() && candidate.position != NOWHERE {
+                    return state;
+                }
+            }
+        }
+        state
+    }
+
+    #[inline(always)]
+    fn fold_columns<const N: usize>(states: &mut [Candidate<T>], rows: [Row<T>; N], first: usize) {
+        for (i, state) in states.iter_mut().enumerate() {
+            for (counted, row) in (first..).zip(&rows) {
+                if !state.value.beats::<MAX>(row.values[i]) {
+                    *state = Self::merge(*state, row.candidate(i, counted));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! The CPU's implementation of each [`Reducer`](crate::op::Reducer).
+
+mod batch;
+mod deviance;
+mod extremum;
+mod monoid;
+mod norm;
+mod sum;
+
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::slice;
+
+use batch::Row;
+pub use batch::{Batch, Register, Segments};
+use deviance::Deviance;
+use extremum::{Extremum, Located};
+use norm::Norm;
+use num_complex::{Complex32, Complex64};
+use sum::{Product, Sum};
+
+use super::tuning::ROWS_AT_ONCE;
+use crate::dtype::{DType, Element, Scalar};
+use crate::op::Reducer as Kind;
+use crate::op::lanes::{is_hot, vectorized};
+
+/// A way to fold values of one type. The methods that take many are inlined into vectorised code.
+trait Reducer: 'static {
+    type Value: Element;
+    type State: Copy;
+    type Output: Element;
+
+    /// Whether a state is its own output.
+    const IS_FINISHED: bool = false;
+
+    /// Whether vector instructions make enough difference to compile for them.
+    const VECTORIZES: bool = true;
+
+    /// The state of no values.
+    fn identity() -> Self::State;
+
+    /// A value to put in the place of those that are skipped.
+    fn neutral() -> Option<Self::Value>;
+
+    fn merge(state: Self::State, later: Self::State) -> Self::State;
+
+    fn finish(state: Self::State) -> Self::Output;
+
+    /// Folds a row into one state. Without keys, `first` is the position of its first value.
+    fn fold_row(state: Self::State, row: Row<Self::Value>, first: usize) -> Self::State;
+
+    /// Folds each column into its own state. Without keys, `first` is the position of the first row.
+    fn fold_columns<const N: usize>(states: &mut [Self::State], rows: [Row<Self::Value>; N], first: usize);
+}
+
+/// A [`Reducer`] whose types are known only to itself.
+///
+/// # Safety
+/// For every method: each pointer is to as many states or results as it touches, and a batch is live and holds
+/// values of the type that the reducer was found for.
+pub trait Untyped: Sync {
+    fn state_size(&self) -> usize;
+
+    fn neutral(&self) -> Option<Scalar>;
+
+    unsafe fn clear(&self, states: *mut u8, len: usize);
+
+    unsafe fn merge(&self, states: *mut u8, later: *const u8, len: usize);
+
+    /// Returns where the results are: in `room`, or in the states themselves.
+    unsafe fn finish(&self, states: *mut u8, room: *mut u8, len: usize) -> *mut u8;
+
+    /// Folds each row into its own state.
+    unsafe fn fold_rows(&self, states: *mut u8, batch: &Batch);
+
+    /// Folds each column into its own state.
+    unsafe fn fold_columns(&self, states: *mut u8, batch: &Batch);
+
+    /// Folds each value of one row into the state of its segment.
+    unsafe fn fold_segments(&self, states: *mut u8, batch: &Batch, row: usize, segments: &Segments);
+}
+
+struct Erased<R>(PhantomData<fn() -> R>);
+
+/// Evaluates `$body` with vector instructions if reducer `$R` gains from them.
+macro_rules! tuned {
+    ($R:ident, $body:expr) => {
+        if const { $R::VECTORIZES } {
+            vectorized!(is_hot($R::Value::DTYPE) || $R::Value::DTYPE.is_complex(), $body)
+        } else {
+            $body
+        }
+    };
+}
+
+impl<R: Reducer> Untyped for Erased<R> {
+    fn state_size(&self) -> usize {
+        size_of::<R::State>()
+    }
+
+    fn neutral(&self) -> Option<Scalar> {
+        R::neutral().map(Scalar::new)
+    }
+
+    unsafe fn clear(&self, states: *mut u8, len: usize) {
+        // SAFETY: the trait's contract.
+        unsafe { slice::from_raw_parts_mut(states.cast(), len) }.fill(MaybeUninit::new(R::identity()));
+    }
+
+    unsafe fn merge(&self, states: *mut u8, later: *const u8, len: usize) {
+        let (states, later) = (states.cast::<R::State>(), later.cast::<R::State>());
+        for i in 0..len {
+            // SAFETY: the trait's contract.
+            unsafe { states.add(i).write(R::merge(states.add(i).read(), later.add(i).read())) };
+        }
+    }
+
+    unsafe fn finish(&self, states: *mut u8, room: *mut u8, len: usize) -> *mut u8 {
+        if const { R::IS_FINISHED } {
+            return states;
+        }
+        for i in 0..len {
+            // SAFETY: the trait's contract.
+            unsafe {
+                room.cast::<R::Output>().add(i).write(R::finish(states.cast::<R::State>().add(i).read()))
+            };
+        }
+        room
+    }
+
+    unsafe fn fold_rows(&self, states: *mut u8, batch: &Batch) {
+        // SAFETY: the trait's contract.
+        tuned!(R, unsafe {
+            for (row, state) in slice::from_raw_parts_mut(states.cast(), batch.rows).iter_mut().enumerate() {
+                *state = R::fold_row(*state, batch.row(row), batch.first[1]);
+            }
+        });
+    }
+
+    unsafe fn fold_columns(&self, states: *mut u8, batch: &Batch) {
+        // SAFETY: the trait's contract.
+        tuned!(R, unsafe {
+            let (states, mut row) = (slice::from_raw_parts_mut(states.cast(), batch.columns), 0);
+            while const { R::VECTORIZES } && row + ROWS_AT_ONCE <= batch.rows {
+                let rows: [_; ROWS_AT_ONCE] = std::array::from_fn(|i| batch.row(row + i));
+                R::fold_columns(states, rows, batch.first[0] + row);
+                row += ROWS_AT_ONCE;
+            }
+            for row in row..batch.rows {
+                R::fold_columns(states, [batch.row(row)], batch.first[0] + row);
+            }
+        });
+    }
+
+    unsafe fn fold_segments(&self, states: *mut u8, batch: &Batch, row: usize, segments: &Segments) {
+        if const { !(R::IS_FINISHED && R::VECTORIZES && size_of::<R::Value>() == 8) } {
+            unreachable!("segment loops take sums and maxima of 64-bit types");
+        } else {
+            // SAFETY: the trait's contract.
+            let (states, row) =
+                unsafe { (slice::from_raw_parts_mut(states.cast(), segments.count), batch.row(row)) };
+            vectorized!(true, fold_segments::<R>(states, row.values, segments));
+        }
+    }
+}
+
+#[inline(always)]
+fn fold_segments<R: Reducer>(states: &mut [R::State], values: &[R::Value], segments: &Segments) {
+    let place = |key: i64| usize::try_from(key as u64).unwrap_or(usize::MAX);
+    let plain = |values| Row { values, skip: None, keys: None };
+    let Some(ends) = segments.ends else {
+        for (&key, value) in segments.keys.iter().zip(values) {
+            if let Some(state) = states.get_mut(place(key)) {
+                R::fold_columns(slice::from_mut(state), [plain(slice::from_ref(value))], 0);
+            }
+        }
+        return;
+    };
+    let mut start = 0;
+    for &end in ends {
+        if let Some(state) = states.get_mut(place(segments.keys[start])) {
+            *state = R::fold_row(*state, plain(&values[start..end as usize]), 0);
+        }
+        start = end as usize;
+    }
+}
+
+/// The implementation of a reducer for a type of value.
+pub fn find(kind: Kind, dtype: DType) -> &'static dyn Untyped {
+    macro_rules! among {
+        ([$($type:ty),*], $T:ident => $reducer:ty) => {$(
+            if dtype == <$type>::DTYPE {
+                type $T = $type;
+                return &Erased::<$reducer>(PhantomData);
+            }
+        )*};
+        (real, $T:ident => $reducer:ty) => {
+            among!([f32, f64, bool, i8, i16, i32, i64, u8, u16, u32, u64], $T => $reducer)
+        };
+        (complex, $T:ident => $reducer:ty) => { among!([Complex32, Complex64], $T => $reducer) };
+        ($real:ty, $complex:ty) => {{
+            among!(real, T => $real);
+            among!(complex, T => $complex);
+        }};
+    }
+    match kind {
+        Kind::Sum => among!(Sum<T>, Sum<T>),
+        Kind::Product => among!(Product<T>, Product<T>),
+        Kind::Min => among!(Extremum<T, false>, Located<T, false, T>),
+        Kind::Max => among!(Extremum<T, true>, Located<T, true, T>),
+        Kind::ArgMin => among!(Located<T, false, i64>, Located<T, false, i64>),
+        Kind::ArgMax => among!(Located<T, true, i64>, Located<T, true, i64>),
+        Kind::Deviance => {
+            among!([f32, f64], T => Deviance<T>);
+        }
+        Kind::Norm => {
+            among!([f32, f64], T => Norm<T>);
+        }
+    }
+    unreachable!("no expression folds {dtype} with {kind:?}")
+}

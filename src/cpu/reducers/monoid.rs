@@ -1,0 +1,118 @@
+//! Reducers that treat every value alike, wherever it is.
+
+use super::{Reducer, Row};
+use crate::dtype::Element;
+
+/// Independent accumulators in a run. The number is fixed, so that results are the same on every CPU.
+const LANES: usize = 32;
+
+pub trait Monoid: 'static {
+    type Value: Element;
+    type State: Copy;
+    type Output: Element;
+
+    /// As for [`Reducer`].
+    const IS_FINISHED: bool;
+    const VECTORIZES: bool = true;
+
+    /// The value that changes no state.
+    fn neutral() -> Self::Value;
+
+    fn lift(value: Self::Value) -> Self::State;
+
+    fn merge(state: Self::State, later: Self::State) -> Self::State;
+
+    fn finish(state: Self::State) -> Self::Output;
+
+    #[inline(always)]
+    fn fold(values: &[Self::Value]) -> Self::State {
+        fold_lanes(values, Self::lift(Self::neutral()), Self::lift, Self::merge)
+    }
+}
+
+/// Folds in an order that vectorises.
+#[inline(always)]
+pub fn fold_lanes<T: Copy, S: Copy>(
+    values: &[T],
+    identity: S,
+    lift: impl Fn(T) -> S,
+    merge: impl Fn(S, S) -> S,
+) -> S {
+    let (blocks, rest) = values.as_chunks::<LANES>();
+    let mut narrow = [identity; 8];
+    if let Some((first, blocks)) = blocks.split_first() {
+        let mut lanes = [identity; LANES];
+        for i in 0..LANES {
+            lanes[i] = lift(first[i]);
+        }
+        for block in blocks {
+            for i in 0..LANES {
+                lanes[i] = merge(lanes[i], lift(block[i]));
+            }
+        }
+        for i in 0..8 {
+            narrow[i] = merge(merge(lanes[i], lanes[i + 8]), merge(lanes[i + 16], lanes[i + 24]));
+        }
+    }
+    let (blocks, rest) = rest.as_chunks::<8>();
+    for block in blocks {
+        for i in 0..8 {
+            narrow[i] = merge(narrow[i], lift(block[i]));
+        }
+    }
+    for width in [4, 2, 1] {
+        for i in 0..width {
+            narrow[i] = merge(narrow[i], narrow[i + width]);
+        }
+    }
+    let mut state = narrow[0];
+    for &value in rest {
+        state = merge(state, lift(value));
+    }
+    state
+}
+
+impl<M: Monoid> Reducer for M {
+    type Value = M::Value;
+    type State = M::State;
+    type Output = M::Output;
+
+    const IS_FINISHED: bool = M::IS_FINISHED;
+    const VECTORIZES: bool = M::VECTORIZES;
+
+    #[inline(always)]
+    fn identity() -> M::State {
+        M::lift(M::neutral())
+    }
+
+    fn neutral() -> Option<M::Value> {
+        Some(M::neutral())
+    }
+
+    #[inline(always)]
+    fn merge(state: M::State, later: M::State) -> M::State {
+        M::merge(state, later)
+    }
+
+    #[inline(always)]
+    fn finish(state: M::State) -> M::Output {
+        M::finish(state)
+    }
+
+    #[inline(always)]
+    fn fold_row(state: M::State, row: Row<M::Value>, _: usize) -> M::State {
+        M::merge(state, M::fold(row.values))
+    }
+
+    #[inline(always)]
+    fn fold_columns<const N: usize>(states: &mut [M::State], rows: [Row<M::Value>; N], _: usize) {
+        let rows = rows.map(|row| &row.values[..states.len()]);
+        for i in 0..states.len() {
+            let mut column = M::lift(rows[0][i]);
+            for row in &rows[1..] {
+                column = M::merge(column, M::lift(row[i]));
+            }
+            states[i] = M::merge(states[i], column);
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Sums and products. Each value is widened first, so `f32` input neither drifts nor overflows on the way.
+
+use std::marker::PhantomData;
+
+use num_complex::{Complex32, Complex64};
+
+use super::monoid::Monoid;
+use crate::dtype::{Element, cast};
+
+/// A type with a 64-bit one of the same kind.
+pub trait Widen: Element {
+    type Wide: Element;
+
+    fn add(a: Self::Wide, b: Self::Wide) -> Self::Wide;
+
+    fn multiply(a: Self::Wide, b: Self::Wide) -> Self::Wide;
+}
+
+macro_rules! widen {
+    ($($($type:ty),+ => $wide:ty, $add:path, $multiply:path;)*) => {$($(
+        impl Widen for $type {
+            type Wide = $wide;
+
+            #[inline(always)]
+            fn add(a: $wide, b: $wide) -> $wide {
+                $add(a, b)
+            }
+
+            #[inline(always)]
+            fn multiply(a: $wide, b: $wide) -> $wide {
+                $multiply(a, b)
+            }
+        }
+    )+)*};
+}
+
+widen! {
+    bool, i8, i16, i32, i64 => i64, i64::wrapping_add, i64::wrapping_mul;
+    u8, u16, u32, u64 => u64, u64::wrapping_add, u64::wrapping_mul;
+    f32, f64 => f64, std::ops::Add::add, std::ops::Mul::mul;
+    Complex32, Complex64 => Complex64, std::ops::Add::add, multiply_complex;
+}
+
+/// Multiplying by the identity must change nothing, though `0 * inf` is NaN.
+fn multiply_complex(a: Complex64, b: Complex64) -> Complex64 {
+    match (a == Complex64::ONE, b == Complex64::ONE) {
+        (true, _) => b,
+        (_, true) => a,
+        _ => a * b,
+    }
+}
+
+pub struct Sum<T>(PhantomData<T>);
+
+impl<T: Widen> Monoid for Sum<T> {
+    type Value = T;
+    type State = T::Wide;
+    type Output = T::Wide;
+
+    const IS_FINISHED: bool = true;
+
+    #[inline(always)]
+    fn neutral() -> T {
+        T::default()
+    }
+
+    #[inline(always)]
+    fn lift(value: T) -> T::Wide {
+        cast(value)
+    }
+
+    #[inline(always)]
+    fn merge(state: T::Wide, later: T::Wide) -> T::Wide {
+        T::add(state, later)
+    }
+
+    fn finish(state: T::Wide) -> T::Wide {
+        state
+    }
+}
+
+pub struct Product<T>(PhantomData<T>);
+
+impl<T: Widen> Monoid for Product<T> {
+    type Value = T;
+    type State = T::Wide;
+    type Output = T::Wide;
+
+    const IS_FINISHED: bool = true;
+    const VECTORIZES: bool = false;
+
+    #[inline(always)]
+    fn neutral() -> T {
+        T::from_f64(1.0)
+    }
+
+    #[inline(always)]
+    fn lift(value: T) -> T::Wide {
+        cast(value)
+    }
+
+    #[inline(always)]
+    fn merge(state: T::Wide, later: T::Wide) -> T::Wide {
+        T::multiply(state, later)
+    }
+
+    fn finish(state: T::Wide) -> T::Wide {
+        state
+    }
+
+    /// In order: lanes would part large factors from the small ones that alternate with them, and overflow.
+    #[inline(always)]
+    fn fold(values: &[T]) -> T::Wide {
+        values.iter().fold(cast(1_u8), |state, &value| T::multiply(state, cast(value)))
+    }
+}

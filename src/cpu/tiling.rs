@@ -1,0 +1,74 @@
+//! Covers a nest with tiles, for the loop shapes that visit positions in any order.
+
+use std::ops::Range;
+
+use super::interpreter::{Grid, Tile};
+use super::tuning::{LONG_ROW, TILE, TRANSPOSED_TILE};
+use crate::plan::{Nest, Role};
+
+/// Tiles of one size, numbered in row-major order.
+pub struct Tiling {
+    pub grid: Grid,
+    rows: usize,
+    columns: usize,
+}
+
+impl Tiling {
+    /// The nest's loops are in the order to follow, and may be changed for an operand that lies otherwise.
+    #[inline]
+    pub fn new(nest: &mut Nest) -> Self {
+        let rank = nest.extents.len();
+        let mut split = rank.saturating_sub(1);
+        let mut columns = nest.extents.last().copied().unwrap_or(1);
+        while split > 1 && columns * nest.extents[split - 1] <= LONG_ROW {
+            split -= 1;
+            columns *= nest.extents[split];
+        }
+        let rows: usize = nest.extents[..split].iter().product();
+        let tile = if rank > 1 && columns > LONG_ROW && bring_crossing_axis_inward(nest) {
+            let height = TRANSPOSED_TILE[0].min(nest.extents[rank - 2]);
+            [height, (TRANSPOSED_TILE[0] / height * TRANSPOSED_TILE[1]).min(columns)]
+        } else if rows == 1 || columns >= TILE {
+            [1, columns.clamp(1, TILE)]
+        } else {
+            [(TILE / columns.max(1)).min(rows).max(1), columns.max(1)]
+        };
+        Self { grid: Grid { rows: 0..split, columns: split..rank, tile }, rows, columns }
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.div_ceil(self.grid.tile[0]) * self.across()
+    }
+
+    fn across(&self) -> usize {
+        self.columns.div_ceil(self.grid.tile[1])
+    }
+
+    /// How many tiles hold about this many positions.
+    pub fn tiles_for(&self, positions: usize) -> usize {
+        positions.div_ceil(self.grid.tile[0] * self.grid.tile[1])
+    }
+
+    #[inline]
+    pub fn tiles(&self, numbers: Range<usize>) -> impl Iterator<Item = Tile> {
+        let ([height, width], across) = (self.grid.tile, self.across());
+        numbers.map(move |number| {
+            let (row, column) = (number / across * height, number % across * width);
+            Tile { row, column, rows: height.min(self.rows - row), columns: width.min(self.columns - column) }
+        })
+    }
+}
+
+/// If an operand's neighbours in memory lie along an outer axis, makes that the last axis but one.
+fn bring_crossing_axis_inward(nest: &mut Nest) -> bool {
+    let last = nest.extents.len() - 1;
+    let crossing =
+        nest.operands.iter().filter(|operand| operand.role != Role::Position).find_map(|operand| {
+            let step = |&axis: &usize| operand.strides[axis].unsigned_abs();
+            (0..last).filter(|axis| (1..step(&last)).contains(&step(axis))).min_by_key(step)
+        });
+    let Some(axis) = crossing else { return false };
+    nest.extents[axis..last].rotate_left(1);
+    nest.operands.iter_mut().for_each(|operand| operand.strides[axis..last].rotate_left(1));
+    true
+}

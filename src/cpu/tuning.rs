@@ -1,0 +1,41 @@
+//! The sizes at which the loops change strategy.
+
+/// Positions in a tile: enough to hide the interpreter, few enough that live registers stay in the L1 cache.
+pub const TILE: usize = 1024;
+
+/// Rows of at least this many elements are worth a call each, so they are read where they lie.
+pub const LONG_ROW: usize = 64;
+
+/// The rows and columns of a tile whose operands disagree about which axis is contiguous.
+pub const TRANSPOSED_TILE: [usize; 2] = [32, 64];
+
+/// Work, in additions, below which waking other threads costs more than it saves.
+pub const PARALLEL_WORK: usize = 1 << 20;
+
+/// Positions that one thread folds before its result is merged with another's.
+pub const TASK: usize = 1 << 17;
+
+/// Reductions at least this long vectorise along the reduced axes, if those are near enough to contiguous.
+pub const LONG_REDUCTION: usize = 32;
+
+/// Reductions with at least this many neighbouring results vectorise across them.
+pub const MANY_COLUMNS: usize = 16;
+
+/// The most results that such a reduction keeps open. More give longer runs of memory, but leave the cache.
+pub const OPEN_COLUMNS: usize = 8192;
+
+/// Rows that it folds between one load of a result's state and the store.
+pub const ROWS_AT_ONCE: usize = 4;
+
+/// Values for each state, at least, before partial results are merged. This bounds the time and memory that
+/// partial results take to a fraction of the input's.
+pub const VALUES_PER_STATE: usize = 32;
+
+/// Runs of equal segment keys that average this length are folded as runs.
+pub const LONG_RUN: usize = 16;
+
+/// Blocks of at least this many bytes are mapped, on huge pages where the system has them.
+pub const HUGE_BLOCK: usize = 4 << 20;
+
+/// The bytes that one thread copies.
+pub const COPY_TASK: usize = 2 << 20;
