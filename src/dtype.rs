@@ -143,11 +143,11 @@ bounds! {
     /// An integer or a float.
     Real: [Number + PartialOrd + Element<Real = Self>], "this operation needs integers or floats, not `{Self}`",
         i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64;
-    /// A float or a complex number.
-    Inexact: [Number + Element<Sum = Self, Mean = Self>], "this operation needs floats or complex numbers, not `{Self}`",
+    /// A float or a complex number. Its [`Real`](Element::Real) type is a [`Float`].
+    Inexact: [Number + sealed::Parts + Element<Sum = Self, Mean = Self, Real = <Self as sealed::Parts>::Part>], "this operation needs floats or complex numbers, not `{Self}`",
         f16 bf16 f32 f64 Complex32 Complex64;
     /// `f16`, `bf16`, `f32` or `f64`.
-    Float: [Real + Inexact + Widen], "this operation needs floats, not `{Self}`", f16 bf16 f32 f64;
+    Float: [Real + Inexact + Widen + sealed::Parts<Part = Self>], "this operation needs floats, not `{Self}`", f16 bf16 f32 f64;
     /// A signed or unsigned integer.
     Integer: [Real + Bits], "this operation needs integers, not `{Self}`", i8 i16 i32 i64 u8 u16 u32 u64;
     /// An integer or `bool`.
@@ -177,6 +177,15 @@ pub(crate) mod sealed {
         Unsigned(u64),
         Float(f64),
         Complex(f64, f64),
+    }
+
+    /// Tells generic code that an inexact type's parts are floats. As a bound on `Inexact`, that would be a cycle.
+    pub trait Parts {
+        type Part: super::Float;
+    }
+
+    impl<T: super::Element<Real: super::Float>> Parts for T {
+        type Part = T::Real;
     }
 
     pub trait Convert: bytemuck::NoUninit {

@@ -70,7 +70,9 @@ impl Slices {
         let sum = if exact { self.sum() } else { self.fold(&self.inexact(), Reducer::Sum) };
         let count = self.count();
         if self.dtype.is_complex() {
-            (sum.real() / &count).complex(&(sum.imag() / &count))
+            // NumPy divides by a complex count, so a part that is not finite makes the other NaN.
+            let (re, im, zero) = (sum.real(), sum.imag(), count.constant(0.0));
+            ((&re + &im * &zero) / &count).complex(&((im - re * zero) / &count))
         } else {
             sum.cast(DType::F64) / count
         }

@@ -2,7 +2,13 @@
 
 #[macro_use]
 mod harness;
+mod edge_cases;
+mod fixtures;
+mod long_reductions;
 mod loops;
+mod numpy_elementwise;
+mod numpy_reductions;
+mod operators;
 mod support;
 
 fn main() {

@@ -60,7 +60,9 @@ impl Parts {
     pub(super) fn sqrt(&self) -> Self {
         let scale = self.scale();
         let (scaled, half) = (self.times(&scale), self.constant(0.5));
-        let greater = ((scaled.re.abs() + scaled.abs()) * &half).sqrt() / scale.sqrt();
+        // An infinite imaginary part has an infinite root even beside a NaN.
+        let size = scaled.abs();
+        let greater = ((scaled.re.abs() + &size).fmax(&size) * &half).sqrt() / scale.sqrt();
         let height = self.im.abs();
         let lesser = (is_zero(&greater) | height.isinf()).select(&height, &(&height / (&greater + &greater)));
         let parts = self.with(lesser, greater);
