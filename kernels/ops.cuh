@@ -35,14 +35,12 @@ template <class T> Division<T> float_divmod(T x, T y) {
     return {y == 0 ? x / y : copysign(quotient, x / y), copysign(borrows ? left + y : left, y)};
 }
 
-// By repeated squaring. Nothing is multiplied by `one`, which would spoil a complex infinity.
+// By repeated squaring.
 template <class T> T power(T base, u64 exponent, T one) {
-    if (exponent == 0) return one;
-    for (; !(exponent & 1); exponent >>= 1) base = base * base;
-    T result = base;
-    while (exponent >>= 1) {
-        base = base * base;
+    T result = one;
+    for (; exponent != 0; exponent >>= 1) {
         if (exponent & 1) result = result * base;
+        base = base * base;
     }
     return result;
 }

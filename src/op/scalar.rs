@@ -30,23 +30,16 @@ pub(super) fn float_divmod<T: Float>(x: T, y: T) -> (T, T) {
     (if y == zero { x / y } else { quotient.copysign(x / y) }, remainder.copysign(y))
 }
 
-/// By repeated squaring. Nothing is multiplied by `one`, which would spoil a complex infinity.
+/// By repeated squaring.
 #[inline(always)]
 pub(super) fn power<T: Copy>(mut base: T, mut exponent: u64, one: T, multiply: impl Fn(T, T) -> T) -> T {
-    if exponent == 0 {
-        return one;
-    }
-    while exponent & 1 == 0 {
-        base = multiply(base, base);
-        exponent >>= 1;
-    }
-    let mut result = base;
-    while exponent > 1 {
-        base = multiply(base, base);
-        exponent >>= 1;
+    let mut result = one;
+    while exponent != 0 {
         if exponent & 1 == 1 {
             result = multiply(result, base);
         }
+        base = multiply(base, base);
+        exponent >>= 1;
     }
     result
 }

@@ -49,8 +49,10 @@ pub enum Bound {
     Ulps(u32),
     /// Likewise, but zeros of either sign are equal.
     Value(u32),
+    /// Like `Ulps`, but in units of the greater part.
+    Norm(u32),
     /// Like `Value`, but in units of the greater part, or of `floor` if that is greater.
-    Norm { ulps: u32, floor: f64 },
+    Near { ulps: u32, floor: f64 },
 }
 
 /// The records under one key. It collects mismatches, so that one run shows them all.
@@ -178,13 +180,13 @@ impl Format {
     fn agree(self, found: &[u8], wanted: &[u8], bound: Bound) -> bool {
         let (found, wanted) = (self.parts(found), self.parts(wanted));
         let sign_is_open = bound != Bound::Exact && wanted.iter().any(|part| part.is_nan());
+        let greatest = |floor: f64| wanted.iter().fold(floor, |most, x| most.max(x.abs()));
         let (ulps, signed_zeros, least_scale) = match bound {
             Bound::Exact => (0, true, 0.0),
             Bound::Ulps(ulps) => (ulps, true, 0.0),
             Bound::Value(ulps) => (ulps, false, 0.0),
-            Bound::Norm { ulps, floor } => {
-                (ulps, false, wanted.iter().fold(floor, |most, x| most.max(x.abs())))
-            }
+            Bound::Norm(ulps) => (ulps, true, greatest(0.0)),
+            Bound::Near { ulps, floor } => (ulps, false, greatest(floor)),
         };
         let ulps = f64::from(if self.size == 2 { ulps.min(1) } else { ulps });
         found.iter().zip(&wanted).all(|(&found, &wanted)| {

@@ -3,7 +3,7 @@
 use cuarray::prelude::*;
 use cuarray::{Bits, Element, Float, Inexact, Integer, Number, Real, Tolerance};
 
-use crate::fixtures::Bound::{self, Exact, Norm, Ulps, Value};
+use crate::fixtures::Bound::{self, Exact, Near, Norm, Ulps, Value};
 use crate::fixtures::{BINARY, CASTS, File, Group, POWER, Stored, UNARY, for_types};
 
 for_types!(ops: boolean, integer, float, complex);
@@ -122,7 +122,7 @@ fn float<T: Stored + Float>(device: &Device) -> Result<()> {
     unary!(one.same, Ulps(4) => tan acosh cbrt erf);
     binary!(two.same, Exact => copysign nextafter);
     binary!(two.same, Ulps(3) => atan2 hypot);
-    binary!(two.same, Norm { ulps: 4, floor: 1.0 } => logaddexp);
+    binary!(two.same, Near { ulps: 4, floor: 1.0 } => logaddexp);
     one.check()?;
     two.check()?;
     power::<T>(device, Ulps(4))
@@ -133,14 +133,15 @@ fn complex<T: Stored + Inexact>(device: &Device) -> Result<()> {
     number(&mut batches);
     let [mut one, mut two] = batches;
     unary!(one.real, Ulps(3) => abs angle);
-    unary!(one.same, Ulps(8) => sqrt reciprocal sign);
+    unary!(one.same, Ulps(8) => sqrt sign);
+    unary!(one.same, Norm(4) => reciprocal);
     unary!(one.same, Ulps(16) => exp exp2 log log2 log10 sin cos tan sinh cosh tanh);
     unary!(one.same, Ulps(16) => asin acos atan asinh acosh atanh);
-    unary!(one.same, Norm { ulps: 16, floor: 0.0 } => expm1 log1p);
-    binary!(two.same, Norm { ulps: 4, floor: 0.0 } => divide);
+    unary!(one.same, Norm(16) => expm1 log1p);
+    binary!(two.same, Norm(4) => divide);
     one.check()?;
     two.check()?;
-    power::<T>(device, Norm { ulps: 64, floor: 0.0 })
+    power::<T>(device, Norm(64))
 }
 
 fn cast<T: Stored>(device: &Device) -> Result<()> {

@@ -3,7 +3,7 @@
 use cuarray::ErrorKind;
 use cuarray::prelude::*;
 
-use crate::fixtures::Bound::{Exact, Norm, Value};
+use crate::fixtures::Bound::{Exact, Near, Value};
 use crate::fixtures::{Group, REDUCTIONS, Stored, for_types};
 use crate::support::assert_error;
 
@@ -25,7 +25,7 @@ fn reductions<T: Stored>(device: &Device) -> Result<()> {
 
 fn check<T: Stored>(group: &mut Group, x: &Expr<T>, axes: &[usize]) -> Result<()> {
     // 64 units in the last place of an f32 are within the promised 1e-5.
-    let close = Norm { ulps: 64, floor: 0.0 };
+    let close = Near { ulps: 64, floor: 0.0 };
     macro_rules! together {
         ($($name:ident: $bound:expr => $expression:expr,)+) => {
             let ($($name),+) = eval(($($expression),+))?;

@@ -70,11 +70,34 @@ impl Parts {
         self.with(re, im.copysign(&self.im))
     }
 
+    /// C's product, which finds the direction of an infinite result where the plain formula gives only NaN.
+    fn careful_product(&self, other: &Self) -> Self {
+        let plain = self.split(&(self.join() * other.join()));
+        let direction = |z: &Self| {
+            let is_infinite = z.join().isinf();
+            let unit = z.map(|part| part.isinf().cast(self.format.dtype).copysign(part));
+            (unit.or(&z.map(Lazy::nan_to_num), is_infinite.clone()).join(), is_infinite)
+        };
+        let ((a, a_is_infinite), (b, b_is_infinite)) = (direction(self), direction(other));
+        let is_lost = plain.re.isnan() & plain.im.isnan() & (a_is_infinite | b_is_infinite);
+        self.split(&(a * b)).times(&self.constant(f64::INFINITY)).or(&plain, is_lost)
+    }
+
+    /// To the power of a whole `exponent`, with NumPy's order of multiplications, which decides signed zeros and NaN.
+    fn whole_power(&self, exponent: &Self) -> Lazy {
+        let (z, n) = (self.join(), &exponent.re);
+        let product = z.whole_power(&exponent.join());
+        let inverse = self.with(self.constant(1.0), self.constant(0.0)).divide(&self.split(&product)).join();
+        let square = z.square();
+        let direct = [(3.0, &z * &square), (2.0, square), (1.0, z)];
+        let repeated = n.less(&self.constant(0.0)).select(&inverse, &product);
+        direct.iter().fold(repeated, |other, (k, power)| n.equal(&self.constant(*k)).select(power, &other))
+    }
+
     pub(super) fn power(&self, exponent: &Self) -> Self {
         let (n, zero) = (&exponent.re, self.constant(0.0));
-        let general = self.split(&(exponent.join() * self.log().join())).exp();
-        let product = self.split(&self.join().whole_power(&exponent.join()));
-        let whole = product.reciprocal().or(&product, n.less(&zero));
+        let general = exponent.careful_product(&self.log()).exp();
+        let whole = self.split(&self.whole_power(exponent));
         let is_whole =
             is_zero(&exponent.im) & n.equal(&n.round()) & n.abs().less(&self.constant(WHOLE_EXPONENT_LIMIT));
         let of_zero = n.greater(&zero).select(&zero, &self.constant(f64::NAN));

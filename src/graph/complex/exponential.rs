@@ -67,8 +67,11 @@ impl Parts {
         let (x, y) = (&self.re, &self.im);
         let reduced = self.reduce(x, E);
         let half_sine = (y * self.constant(0.5)).sin();
-        let re = reduced.restore(&y.cos(), &reduced.rest.expm1()) - (&half_sine + &half_sine) * &half_sine;
-        let im = reduced.restore(&y.sin(), &reduced.rest.exp());
+        let size = reduced.rest.exp();
+        // After a step, 1 would be taken from the rest, where it is not yet negligible.
+        let growth = reduced.rest.less(x).select(&size, &x.expm1());
+        let re = reduced.restore(&y.cos(), &growth) - (&half_sine + &half_sine) * &half_sine;
+        let im = reduced.restore(&y.sin(), &size);
         self.with(re, (is_zero(y) & x.isfinite()).select(y, &im))
     }
 

@@ -84,8 +84,9 @@ fn aligned(z: &Lazy, other: &Lazy) -> Result<Lazy> {
     Ok(if node.device.is_none() || node.shape == shape { z.clone() } else { z.broadcast_to(&shape) })
 }
 
-/// The limits of the parts' type.
+/// The parts' type, and its limits.
 struct Format {
+    dtype: DType,
     epsilon: f64,
     min_normal: f64,
     max: f64,
@@ -102,11 +103,13 @@ struct Parts {
 impl Parts {
     fn of(z: &Lazy) -> Result<Self> {
         const SINGLE: Format = Format {
+            dtype: DType::F32,
             epsilon: f32::EPSILON as f64,
             min_normal: f32::MIN_POSITIVE as f64,
             max: f32::MAX as f64,
         };
-        const DOUBLE: Format = Format { epsilon: f64::EPSILON, min_normal: f64::MIN_POSITIVE, max: f64::MAX };
+        const DOUBLE: Format =
+            Format { dtype: DType::F64, epsilon: f64::EPSILON, min_normal: f64::MIN_POSITIVE, max: f64::MAX };
         let format = if z.node()?.dtype == DType::Complex32 { &SINGLE } else { &DOUBLE };
         Ok(Self { re: z.real(), im: z.imag(), format })
     }
@@ -153,7 +156,7 @@ impl Parts {
 
     /// A power of four that brings the greater part well clear of overflow and of the subnormals.
     fn scale(&self) -> Lazy {
-        let Format { epsilon, min_normal, max } = *self.format;
+        let Format { epsilon, min_normal, max, .. } = *self.format;
         let size = self.re.abs().fmax(&self.im.abs());
         let small = size.less(&self.constant(min_normal / epsilon));
         let up = small.select(&self.constant(4.0 / (epsilon * epsilon)), &self.constant(1.0));
