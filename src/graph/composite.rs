@@ -4,7 +4,7 @@ use std::f64::consts::LN_2;
 
 use num_complex::Complex64;
 
-use super::{Fault, Lazy};
+use super::{Fault, Lazy, complex};
 use crate::dtype::Scalar;
 use crate::error::{Result, Site, ensure};
 
@@ -36,7 +36,12 @@ impl Lazy {
             }
             let fits = Scalar::new(exponent).cast(node.dtype).get::<f64>() == f64::from(exponent);
             let base = if fits { self.clone() } else { self.cast(node.dtype.widest()) };
-            Ok(base.pow(&base.constant(exponent), site).cast(node.dtype))
+            let power = if node.dtype.is_complex() && exponent != 2 {
+                complex::powi(&base, exponent)
+            } else {
+                base.pow(&base.constant(exponent), site)
+            };
+            Ok(power.cast(node.dtype))
         })
     }
 
@@ -73,4 +78,24 @@ impl Lazy {
 fn ensure_natural(exponent: i64) -> Result<()> {
     ensure!(exponent >= 0, Value, "an integer has a negative exponent, {exponent}");
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::dtype::DType;
+    use crate::graph::Kind;
+    use crate::op;
+
+    #[test]
+    fn an_exponent_of_two_builds_a_square() {
+        let site = Site::here("pow");
+        for dtype in [DType::I8, DType::U64, DType::F16, DType::F32, DType::F64, DType::Complex32] {
+            let x = Lazy::scalar(Scalar::new(3).cast(dtype));
+            for power in [x.powi(2, site), x.pow(&x.constant(2.0), site)] {
+                let kind = &power.node().unwrap().kind;
+                assert!(matches!(kind, Kind::Apply(op) if **op == op::SQUARE), "for {dtype}");
+            }
+        }
+    }
 }

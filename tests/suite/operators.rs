@@ -85,6 +85,14 @@ tests! {
         assert_eq!((i.powi(3).item()?, i.powi(-2).item()?), (c32(0.0, -1.0), c32(-1.0, 0.0)));
     }
 
+    fn complex_powi_is_pow(device) {
+        let z = device.array(&[c32(0.0, 0.0), c32(0.6, -0.8), c32(f32::INFINITY, 1.0), c32(-1.0, 0.0)], [4])?;
+        for n in [-100, -3, 0, 1, 3, 99, 100] {
+            let [whole, general] = [z.powi(n), z.pow(c32(n as f32, 0.0))].map(|power| format!("{:?}", power.to_vec()));
+            assert_eq!(whole, general, "to the power {n}");
+        }
+    }
+
     fn a_negative_integer_exponent_is_an_error(device) {
         let x = device.array(&[2_i32, 3], [2])?;
         assert_error(x.pow(-3).eval(), ErrorKind::Value, &["pow", "negative exponent", "-3"]);

@@ -3,7 +3,7 @@
 use super::{Lazy, Parts, is_zero};
 
 /// Whole exponents smaller than this are done by multiplication, as in NumPy, so that `i³` is exactly `-i`.
-const WHOLE_EXPONENT_LIMIT: f64 = 100.0;
+const WHOLE_EXPONENT_LIMIT: u32 = 100;
 
 /// A divisor in the form of Smith's method, which squares neither part.
 struct Divisor {
@@ -83,25 +83,40 @@ impl Parts {
         self.split(&(a * b)).times(&self.constant(f64::INFINITY)).or(&plain, is_lost)
     }
 
-    /// To the power of a whole `exponent`, with NumPy's order of multiplications, which decides signed zeros and NaN.
-    fn whole_power(&self, exponent: &Self) -> Lazy {
+    /// To a whole power, with NumPy's order of multiplications, which decides signed zeros and NaN.
+    fn repeated_product(&self, exponent: &Self) -> Self {
         let (z, n) = (self.join(), &exponent.re);
         let product = z.whole_power(&exponent.join());
         let inverse = self.with(self.constant(1.0), self.constant(0.0)).divide(&self.split(&product)).join();
         let square = z.square();
-        let direct = [(3.0, &z * &square), (2.0, square), (1.0, z)];
-        let repeated = n.less(&self.constant(0.0)).select(&inverse, &product);
-        direct.iter().fold(repeated, |other, (k, power)| n.equal(&self.constant(*k)).select(power, &other))
+        let mut result = n.less(&self.constant(0.0)).select(&inverse, &product);
+        for (k, power) in [(3.0, &z * &square), (2.0, square), (1.0, z)] {
+            result = n.equal(&self.constant(k)).select(&power, &result);
+        }
+        self.split(&result)
+    }
+
+    /// `power`, except that 0 to a positive power is 0, and to any other but 0 is NaN.
+    fn with_zero_base(&self, exponent: &Self, power: &Self) -> Self {
+        let zero = self.constant(0.0);
+        let part = exponent.re.greater(&zero).select(&zero, &self.constant(f64::NAN));
+        self.with(part.clone(), part).or(power, self.is_zero() & exponent.is_zero().bitwise_invert())
     }
 
     pub(super) fn power(&self, exponent: &Self) -> Self {
-        let (n, zero) = (&exponent.re, self.constant(0.0));
+        let (n, limit) = (&exponent.re, self.constant(WHOLE_EXPONENT_LIMIT.into()));
+        let is_whole = is_zero(&exponent.im) & n.equal(&n.round()) & n.abs().less(&limit);
         let general = exponent.careful_product(&self.log()).exp();
-        let whole = self.split(&self.whole_power(exponent));
-        let is_whole =
-            is_zero(&exponent.im) & n.equal(&n.round()) & n.abs().less(&self.constant(WHOLE_EXPONENT_LIMIT));
-        let of_zero = n.greater(&zero).select(&zero, &self.constant(f64::NAN));
-        let zero_base = self.is_zero() & exponent.is_zero().bitwise_invert();
-        self.with(of_zero.clone(), of_zero).or(&whole.or(&general, is_whole), zero_base)
+        self.with_zero_base(exponent, &self.repeated_product(exponent).or(&general, is_whole))
+    }
+
+    /// The same as [`Self::power`], without the cost of a logarithm where none is needed.
+    pub(super) fn powi(&self, n: i32) -> Self {
+        let exponent = self.with(self.constant(n.into()), self.constant(0.0));
+        if n.unsigned_abs() < WHOLE_EXPONENT_LIMIT {
+            self.with_zero_base(&exponent, &self.repeated_product(&exponent))
+        } else {
+            self.power(&exponent)
+        }
     }
 }

@@ -58,7 +58,7 @@ impl Parts {
         let size = raise(&reduced.rest);
         let result = self.with(y.cos(), y.sin()).map(|part| reduced.restore(part, &size));
         // A magnitude of 0 needs no angle, and an infinite one stays infinite.
-        let limit = self.with(size.clone(), (&size - &size).copysign(y));
+        let limit = self.with(size.clone(), (&size * self.constant(0.0)).copysign(y));
         let Self { re, im, .. } = limit.or(&result, x.isinf() & self.has_no_phase());
         self.with(re, is_zero(y).select(y, &im))
     }

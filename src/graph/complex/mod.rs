@@ -25,6 +25,10 @@ pub(super) fn compose(op: &'static Op, operands: &[&Lazy]) -> Lazy {
     })
 }
 
+pub(super) fn powi(z: &Lazy, exponent: i32) -> Lazy {
+    Lazy::attempt(|| Ok(Parts::of(z)?.powi(exponent).join()))
+}
+
 fn unary(op: &'static Op, z: &Parts) -> Result<Lazy> {
     let result = match op {
         _ if *op == op::ABS => return Ok(z.abs()),
