@@ -1,0 +1,38 @@
+//! The yardstick: the workloads that `h100.tsv` has the peers' times for, on data of the same distributions.
+
+mod distances;
+mod labels;
+mod maps;
+mod reductions;
+
+use crate::Outcome;
+use crate::bench::{Bench, Figures};
+
+type Run = dyn Fn(&Bench) -> Outcome<Figures> + Sync;
+
+pub struct Case {
+    pub name: String,
+    pub run: Box<Run>,
+}
+
+#[derive(Default)]
+struct Cases(Vec<Case>);
+
+impl Cases {
+    fn add(&mut self, name: impl Into<String>, run: impl Fn(&Bench) -> Outcome<Figures> + Sync + 'static) {
+        self.0.push(Case { name: name.into(), run: Box::new(run) });
+    }
+}
+
+pub fn all() -> Vec<Case> {
+    let mut cases = Cases::default();
+    reductions::complex(&mut cases);
+    reductions::real(&mut cases);
+    reductions::nan(&mut cases);
+    maps::large(&mut cases);
+    maps::small(&mut cases);
+    distances::gathered(&mut cases);
+    distances::pairwise(&mut cases);
+    labels::centres(&mut cases);
+    cases.0
+}
