@@ -1,6 +1,6 @@
 //! The map loop.
 
-use super::interpreter::{Kernel, Machine};
+use super::interpreter::{Kernel, Machine, run_directly};
 use super::threads::Threads;
 use super::tiling::Tiling;
 use super::tuning::PARALLEL_WORK;
@@ -11,6 +11,10 @@ use crate::plan::Nest;
 pub unsafe fn run(nest: &mut Nest, faults: usize) {
     if nest.extents.len() > 1 {
         nest.follow_store();
+    }
+    // SAFETY: the same contract.
+    if unsafe { run_directly(nest) } {
+        return;
     }
     let tiling = Tiling::new(nest);
     let kernel = Kernel::new(nest, &tiling.grid, faults);

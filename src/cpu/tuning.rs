@@ -39,3 +39,7 @@ pub const HUGE_BLOCK: usize = 4 << 20;
 
 /// The bytes that one thread copies.
 pub const COPY_TASK: usize = 2 << 20;
+
+/// Maps of up to this many positions and instructions skip the preparation for tiles, if they are contiguous.
+pub const DIRECT_POSITIONS: usize = 2 * TILE;
+pub const DIRECT_INSTRUCTIONS: usize = 16;

@@ -1,4 +1,4 @@
-//! The loops of the instructions that are not ops.
+//! The loop of each elementwise instruction.
 
 use std::mem::MaybeUninit;
 use std::slice;
@@ -9,15 +9,20 @@ use half::{bf16, f16};
 
 use super::with_word;
 use crate::dtype::{self, DType, Element, Scalar, with_type};
+use crate::op::Op;
 use crate::op::lanes::{Lanes, apply, vectorized};
+
+/// An op's loop for operands of this type.
+pub fn op(op: &Op, dtype: DType) -> Lanes {
+    (op.arm)(dtype).expect("an applied op has an arm").rust
+}
 
 /// Converts between two different types.
 pub fn cast(from: DType, to: DType) -> Lanes {
     /// # Safety
     /// As for [`Lanes`].
     unsafe fn convert<A: Element, B: Element>(operands: &[*const u8; 3], out: *mut u8, len: usize) {
-        let is_common =
-            const { is_plain(A::DTYPE) && is_plain(B::DTYPE) && A::DTYPE as u8 != B::DTYPE as u8 };
+        let is_common = const { is_common(A::DTYPE, B::DTYPE) };
         // SAFETY: the same contract.
         unsafe {
             if is_common {
@@ -28,9 +33,31 @@ pub fn cast(from: DType, to: DType) -> Lanes {
             }
         }
     }
-    const fn is_plain(dtype: DType) -> bool {
-        !dtype.is_half() && !dtype.is_complex()
+    /// Whether a conversion that has no loop of its own below is worth vectorising.
+    const fn is_common(from: DType, to: DType) -> bool {
+        let is_plain = !from.is_half() && !from.is_complex() && !to.is_half() && !to.is_complex();
+        let truncates = from.is_inexact() && !to.is_inexact() && !matches!(to, DType::Bool);
+        is_plain && !truncates && from as u8 != to as u8
     }
+    // `as` saturates one element at a time. Clamped first, the same results come from vector instructions.
+    macro_rules! truncate {
+        ($float:ty => $($integer:ty),+) => {$(
+            if (from, to) == (<$float>::DTYPE, <$integer>::DTYPE) {
+                #[inline(always)]
+                fn truncate([x]: [$float; 1]) -> $integer {
+                    let (is_low, is_high) = (x <= <$integer>::MIN as $float, x >= <$integer>::MAX as $float);
+                    let inside = if is_low | is_high | x.is_nan() { 0.0 } else { x };
+                    // SAFETY: the value is within the integer's range.
+                    let inside = unsafe { inside.to_int_unchecked() };
+                    if is_high { <$integer>::MAX } else if is_low { <$integer>::MIN } else { inside }
+                }
+                // SAFETY: the contract of `Lanes`.
+                return |operands, out, len| unsafe { apply(operands, out, len, truncate) };
+            }
+        )+};
+    }
+    truncate!(f32 => i8, i16, i32, i64, u8, u16, u32, u64);
+    truncate!(f64 => i8, i16, i32, i64, u8, u16, u32, u64);
     match (from, to) {
         // SAFETY: the contract of `Lanes`. Zeroing makes the output fit to be a slice.
         (DType::F16, DType::F32) => |operands, out, len| unsafe {

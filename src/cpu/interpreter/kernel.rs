@@ -101,6 +101,7 @@ pub struct Kernel {
     pub(super) scalars: SmallVec<[Scalar; 2]>,
     pub(super) tile: [usize; 2],
     pub(super) slots: usize,
+
     pub(super) slot_bytes: usize,
     pub folds: SmallVec<[Fold; 2]>,
     /// Rough work for one position, in additions. At least 1.
@@ -162,8 +163,8 @@ impl Kernel {
             }
             Action::Scalar { scalar } => self.push(Task::Fill(scalar), dtype, Varies::NEVER, &[]),
             Action::Apply { op, args } => {
-                let arm = (op.arm)(nest.program[args[0] as usize].dtype).expect("an applied op has an arm");
-                self.elementwise(Task::Lanes(arm.rust), dtype, &mut args.map(id)[..op.parameters.len()])
+                let lanes = builtins::op(op, nest.program[args[0] as usize].dtype);
+                self.elementwise(Task::Lanes(lanes), dtype, &mut args.map(id)[..op.parameters.len()])
             }
             Action::Cast { value } => self.cast(id(value), nest.program[value as usize].dtype, dtype),
             Action::Select { condition, then, otherwise } => {
@@ -298,7 +299,7 @@ impl Kernel {
 }
 
 /// Whether an operand's buffer is also that of one with this role.
-fn shares_memory(nest: &Nest, operand: u16, role: Role) -> bool {
+pub(super) fn shares_memory(nest: &Nest, operand: u16, role: Role) -> bool {
     let memory = &nest.operands[operand as usize].memory;
     nest.operands.iter().any(|other| other.role == role && other.memory == *memory)
 }

@@ -84,6 +84,7 @@ impl<'k> Machine<'k> {
                 }
                 Task::Load { access: from, borrow } => {
                     let view = if borrow { access(from).view(tile, index(0)) } else { None };
+
                     return view.unwrap_or_else(|| {
                         let out = out();
                         access(from).load(tile, index(0), out);

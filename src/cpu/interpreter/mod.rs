@@ -5,11 +5,13 @@
 
 mod access;
 mod builtins;
+mod direct;
 mod kernel;
 mod machine;
 
 use std::ops::Range;
 
+pub use direct::run_directly;
 pub use kernel::{Fold, Kernel};
 pub use machine::Machine;
 

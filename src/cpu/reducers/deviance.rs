@@ -1,7 +1,9 @@
 //! The sum of squared deviations from the mean.
 
+use std::hint::select_unpredictable;
 use std::marker::PhantomData;
 
+use super::monoid::{fold_tree, keep_wide};
 use super::{Reducer, Row};
 use crate::dtype::Element;
 
@@ -46,36 +48,27 @@ impl Moments {
     }
 }
 
-/// The moments of the values that `is_kept` says, by index.
+/// The sums of the deviations from `pivot` and of their squares, over the values that are not skipped.
 #[inline(always)]
-fn about<T: Copy + Into<f64>>(
-    pivot: f64,
-    count: f64,
-    values: &[T],
-    is_kept: impl Fn(usize) -> bool,
-) -> Moments {
+fn sums<T: Copy + Into<f64>, const SKIPS: bool>(pivot: f64, values: &[T], skip: &[bool]) -> (f64, f64) {
+    let (blocks, rest) = values.as_chunks::<LANES>();
     let (mut sums, mut squares) = ([0.0; LANES], [0.0; LANES]);
-    let deviation = |index: usize| if is_kept(index) { values[index].into() - pivot } else { 0.0 };
-    let whole = values.len() / LANES * LANES;
-    for block in 0..values.len() / LANES {
+    for (index, block) in blocks.iter().enumerate() {
+        let skip = if SKIPS { skip.as_chunks::<LANES>().0[index] } else { [false; LANES] };
         for lane in 0..LANES {
-            let deviation = deviation(block * LANES + lane);
+            let deviation = select_unpredictable(skip[lane], 0.0, block[lane].into() - pivot);
             sums[lane] += deviation;
             squares[lane] += deviation * deviation;
         }
     }
-    for width in [8, 4, 2, 1] {
-        for lane in 0..width {
-            sums[lane] += sums[lane + width];
-            squares[lane] += squares[lane + width];
-        }
-    }
-    let (mut sum, mut squares) = (sums[0], squares[0]);
-    for deviation in (whole..values.len()).map(deviation) {
+    let add = |a, b| a + b;
+    let (mut sum, mut squares) = (fold_tree(keep_wide(sums), add), fold_tree(keep_wide(squares), add));
+    for (index, &value) in (blocks.len() * LANES..).zip(rest) {
+        let deviation = if SKIPS && skip[index] { 0.0 } else { value.into() - pivot };
         sum += deviation;
         squares += deviation * deviation;
     }
-    Moments::new(count, pivot, sum, squares)
+    (sum, squares)
 }
 
 impl<T: Element + Into<f64>> Reducer for Deviance<T> {
@@ -113,10 +106,11 @@ impl<T: Element + Into<f64>> Reducer for Deviance<T> {
         let mut moments = Moments { pivot: values[first].into(), ..Moments::default() };
         for _ in 0..size_of::<T>() / size_of::<f32>() {
             let pivot = moments.pivot + moments.offset;
-            moments = match skip.map(|skip| &skip[..values.len()]) {
-                Some(skip) => about(pivot, count, values, |index| !skip[index]),
-                None => about(pivot, count, values, |_| true),
+            let (sum, squares) = match skip.filter(|_| skipped > 0) {
+                Some(skip) => sums::<T, true>(pivot, values, skip),
+                None => sums::<T, false>(pivot, values, &[]),
             };
+            moments = Moments::new(count, pivot, sum, squares);
         }
         state.merge(moments)
     }

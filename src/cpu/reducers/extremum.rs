@@ -1,10 +1,12 @@
 //! Least and greatest values, and where they are. `MAX` says which.
 
+use std::hint::select_unpredictable;
 use std::marker::PhantomData;
 
 use num_complex::Complex;
 
 use super::monoid::{Monoid, fold_lanes};
+use super::sum::Widen;
 use super::{Reducer, Row};
 use crate::dtype::{Element, cast};
 
@@ -146,9 +148,10 @@ fn extreme_lead<T: Copy, L: Ordered, const MAX: bool>(values: &[T], lead: impl F
 /// are complex and it is their own.
 pub struct Located<T, const MAX: bool, O>(PhantomData<(T, O)>);
 
+/// Its value is widened, since vector loads can take apart only fields of one size.
 #[derive(Clone, Copy)]
-pub struct Candidate<T> {
-    value: T,
+pub struct Candidate<W> {
+    value: W,
     position: i64,
 }
 
@@ -158,12 +161,12 @@ const NOWHERE: i64 = i64::MAX;
 /// Values that are tested together for one that is worth a closer look.
 const BLOCK: usize = 32;
 
-impl<T: Copy> Row<'_, T> {
+impl<T: Widen> Row<'_, T> {
     #[inline(always)]
-    fn candidate(&self, index: usize, counted: usize) -> Candidate<T> {
+    fn candidate(&self, index: usize, counted: usize) -> Candidate<T::Wide> {
         let position = self.keys.map_or(counted as i64, |keys| keys[index]);
         let is_skipped = self.skip.is_some_and(|skip| skip[index]);
-        Candidate { value: self.values[index], position: if is_skipped { NOWHERE } else { position } }
+        Candidate { value: cast(self.values[index]), position: if is_skipped { NOWHERE } else { position } }
     }
 }
 
@@ -177,14 +180,24 @@ fn any<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> bool {
     found
 }
 
-impl<T: Ordered, const MAX: bool, O: Element> Reducer for Located<T, MAX, O> {
+/// Likewise for `Iterator::position`. Some value passes the test.
+#[inline(always)]
+fn first_where<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> usize {
+    let mut first = u32::MAX;
+    for (index, &value) in values.iter().enumerate() {
+        first = first.min(index as u32 | u32::from(test(value)).wrapping_sub(1));
+    }
+    first as usize
+}
+
+impl<T: Ordered + Widen<Wide: Ordered>, const MAX: bool, O: Element> Reducer for Located<T, MAX, O> {
     type Value = T;
-    type State = Candidate<T>;
+    type State = Candidate<T::Wide>;
     type Output = O;
 
     #[inline(always)]
-    fn identity() -> Candidate<T> {
-        Candidate { value: T::worst::<MAX>(), position: NOWHERE }
+    fn identity() -> Self::State {
+        Candidate { value: cast(T::worst::<MAX>()), position: NOWHERE }
     }
 
     fn neutral() -> Option<T> {
@@ -192,20 +205,20 @@ impl<T: Ordered, const MAX: bool, O: Element> Reducer for Located<T, MAX, O> {
     }
 
     #[inline(always)]
-    fn merge(a: Candidate<T>, b: Candidate<T>) -> Candidate<T> {
+    fn merge(a: Self::State, b: Self::State) -> Self::State {
         let wins =
             b.value.beats::<MAX>(a.value) | (!a.value.beats::<MAX>(b.value) & (b.position < a.position));
         if wins { b } else { a }
     }
 
-    fn finish(state: Candidate<T>) -> O {
+    fn finish(state: Self::State) -> O {
         if O::DTYPE.is_complex() { cast(state.value) } else { cast(state.position) }
     }
 
     #[inline(always)]
-    fn fold_row(mut state: Candidate<T>, row: Row<T>, first: usize) -> Candidate<T> {
+    fn fold_row(mut state: Self::State, row: Row<T>, first: usize) -> Self::State {
         // In order, a tie never wins. Most rows of a long reduction have nothing better.
-        let (in_order, best) = (row.keys.is_none(), state.value);
+        let (in_order, best): (_, T) = (row.keys.is_none(), cast(state.value));
         if in_order && state.position != NOWHERE && !any(row.values, |value| value.beats::<MAX>(best)) {
             return state;
         }
@@ -214,17 +227,17 @@ impl<T: Ordered, const MAX: bool, O: Element> Reducer for Located<T, MAX, O> {
             return state;
         }
         let leads = |value: T| (value.lead() == lead) | value.has_nan();
-        for (block, values) in row.values.chunks(BLOCK).enumerate() {
-            if values.first_chunk::<BLOCK>().is_some_and(|values| !any(values, leads)) {
-                continue;
+        if in_order && !T::DTYPE.is_complex() {
+            let index = first_where(row.values, leads);
+            let candidate = row.candidate(index, first + index);
+            if candidate.position != NOWHERE {
+                return Self::merge(state, candidate);
             }
-            for index in
-                (block * BLOCK..).zip(values).filter(|(_, value)| leads(**value)).map(|(index, _)| index)
-            {
-                let candidate = row.candidate(index, first + index);
-                state = Self::merge(state, candidate);
-                if in_order && !T::DTYPE.is_complex() && candidate.position != NOWHERE {
-                    return state;
+        }
+        for (block, values) in row.values.chunks(BLOCK).enumerate() {
+            if values.first_chunk::<BLOCK>().is_none_or(|values| any(values, leads)) {
+                for (index, _) in (block * BLOCK..).zip(values).filter(|(_, value)| leads(**value)) {
+                    state = Self::merge(state, row.candidate(index, first + index));
                 }
             }
         }
@@ -232,10 +245,35 @@ impl<T: Ordered, const MAX: bool, O: Element> Reducer for Located<T, MAX, O> {
     }
 
     #[inline(always)]
-    fn fold_columns<const N: usize>(states: &mut [Candidate<T>], rows: [Row<T>; N], first: usize) {
-        for (i, state) in states.iter_mut().enumerate() {
-            for (counted, row) in (first..).zip(&rows) {
-                if !state.value.beats::<MAX>(row.values[i]) {
+    fn fold_columns<const N: usize>(states: &mut [Self::State], rows: [Row<T>; N], first: usize) {
+        if rows[0].keys.is_some() || rows[0].skip.is_some() {
+            return Self::fold_marked_columns(states, &rows, first);
+        }
+        let rows = rows.map(|row| &row.values[..states.len()]);
+        for i in 0..states.len() {
+            let (mut best, mut place) = (rows[0][i], 0_u32);
+            for row in 1..N {
+                let wins = rows[row][i].beats::<MAX>(best);
+                best = select_unpredictable(wins, rows[row][i], best);
+                place = select_unpredictable(wins, row as u32, place);
+            }
+            let (state, value): (_, T::Wide) = (states[i], cast(best));
+            let wins = value.beats::<MAX>(state.value) | (state.position == NOWHERE);
+            states[i] = Candidate {
+                value: select_unpredictable(wins, value, state.value),
+                position: select_unpredictable(wins, first as i64 + i64::from(place), state.position),
+            };
+        }
+    }
+}
+
+impl<T: Ordered + Widen<Wide: Ordered>, const MAX: bool, O: Element> Located<T, MAX, O> {
+    /// For rows with keys or values to skip.
+    #[inline(never)]
+    fn fold_marked_columns(states: &mut [Candidate<T::Wide>], rows: &[Row<T>], first: usize) {
+        for (counted, row) in (first..).zip(rows) {
+            for (i, (state, &value)) in states.iter_mut().zip(row.values).enumerate() {
+                if !state.value.beats::<MAX>(cast(value)) {
                     *state = Self::merge(*state, row.candidate(i, counted));
                 }
             }

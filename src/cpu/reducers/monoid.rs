@@ -40,16 +40,14 @@ pub fn fold_lanes<T: Copy, S: Copy>(
 ) -> S {
     let (blocks, rest) = values.as_chunks::<LANES>();
     let mut narrow = [identity; 8];
-    if let Some((first, blocks)) = blocks.split_first() {
+    if !blocks.is_empty() {
         let mut lanes = [identity; LANES];
-        for i in 0..LANES {
-            lanes[i] = lift(first[i]);
-        }
         for block in blocks {
             for i in 0..LANES {
                 lanes[i] = merge(lanes[i], lift(block[i]));
             }
         }
+        let lanes = keep_wide(lanes);
         for i in 0..8 {
             narrow[i] = merge(merge(lanes[i], lanes[i + 8]), merge(lanes[i + 16], lanes[i + 24]));
         }
@@ -60,16 +58,29 @@ pub fn fold_lanes<T: Copy, S: Copy>(
             narrow[i] = merge(narrow[i], lift(block[i]));
         }
     }
-    for width in [4, 2, 1] {
-        for i in 0..width {
-            narrow[i] = merge(narrow[i], narrow[i + width]);
-        }
-    }
-    let mut state = narrow[0];
+    let mut state = fold_tree(keep_wide(narrow), &merge);
     for &value in rest {
         state = merge(state, lift(value));
     }
     state
+}
+
+/// Passes accumulators through memory. Otherwise the compiler picks the width of their vectors from the narrow code
+/// that merges them afterwards.
+#[inline(always)]
+pub fn keep_wide<S, const N: usize>(lanes: [S; N]) -> [S; N] {
+    std::hint::black_box(lanes)
+}
+
+/// `N` is a power of two.
+#[inline(always)]
+pub fn fold_tree<S: Copy, const N: usize>(mut lanes: [S; N], merge: impl Fn(S, S) -> S) -> S {
+    for level in 1..=N.ilog2() {
+        for i in 0..N >> level {
+            lanes[i] = merge(lanes[i], lanes[i + (N >> level)]);
+        }
+    }
+    lanes[0]
 }
 
 impl<M: Monoid> Reducer for M {
