@@ -79,7 +79,7 @@ mod tests {
                 Regions::up_to(&labels, 10_000),
             ];
             for (form, regions) in forms.iter().enumerate() {
-                let plan = explain(&centres(&image.lazy, regions))?;
+                let plan = explain(&[centres(&image.lazy, regions).node()?.clone()])?;
                 assert_eq!((plan.kernels(), plan.temporary_bytes()), (1, 0), "form {form}: {plan}");
             }
         }
@@ -90,7 +90,7 @@ mod tests {
     fn a_search_among_many_labels_takes_few_passes() -> Result<()> {
         let image = Device::cpu().array(&[1_i64; 600], [20, 30])?;
         let regions = Regions::each(&image, (0..100_000_i64).map(|i| i << 20).collect::<Vec<_>>());
-        let plan = explain(&centres(&image.lazy, &regions))?;
+        let plan = explain(&[centres(&image.lazy, &regions).node()?.clone()])?;
         assert!(plan.kernels() <= 4, "{plan}");
         Ok(())
     }
