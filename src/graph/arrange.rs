@@ -115,11 +115,7 @@ impl Boundary {
             Self::Wrap => extent,
         };
         // Division is slow, and only padding that goes round more than once needs it.
-        let near = if reach < extent {
-            positions
-        } else {
-            &positions - &positions / integer(period) * integer(period)
-        };
+        let near = if reach < extent { positions } else { positions.remainder(&integer(period)) };
         if self == Self::Wrap {
             return near.less(&integer(extent)).select(&near, &(&near - integer(extent)));
         }

@@ -1,7 +1,5 @@
 //! Splits a graph that is too large for one kernel.
 
-use std::cmp::Reverse;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::node::{ACCESS_WEIGHT, Kind, MAX_WEIGHT, Node};
@@ -48,41 +46,54 @@ impl Scale {
         if self.cuts.contains(&node) { ACCESS_WEIGHT } else { self.weights[&node] }
     }
 
-    /// Cuts off the heaviest inputs until the node fits, and returns its weight.
+    /// Cuts off what saves the most until the node fits, and returns its weight.
+    ///
+    /// That is one of its inputs, or something that it reads through views, as a stencil reads one grid many times.
     fn lighten(&mut self, node: &Node) -> u32 {
-        let mut inputs: Vec<&Node> = node.fused_inputs().iter().map(|input| &**input).collect();
-        inputs.sort_by_key(|input| Reverse(self.as_input(input)));
-        let mut inputs = inputs.into_iter();
+        let inputs = || node.fused_inputs().iter().map(|input| &**input);
+        let largest = inputs().map(Node::size).max().unwrap_or(0);
         loop {
-            let weight = weigh([node], &self.cuts, |input| self.as_input(input));
-            match inputs.next() {
-                Some(input) if weight > MAX_WEIGHT => self.cuts.insert(input),
-                _ => return weight,
-            };
+            let mut uses = Vec::new();
+            let weight = weigh([node], &self.cuts, &mut |source, weight| uses.push((source, weight)));
+            if weight <= MAX_WEIGHT {
+                return weight;
+            }
+            uses.extend(inputs().map(|input| (input, self.as_input(input))));
+            // Storing all of something that is mostly unread would cost more than it saves.
+            uses.retain(|&(used, weight)| weight > ACCESS_WEIGHT && used.size() / 2 <= largest);
+            let count = |used: &Node| uses.iter().filter(|other| std::ptr::eq(other.0, used)).count() as u32;
+            let best = uses.iter().max_by_key(|(used, weight)| count(used) * (weight - ACCESS_WEIGHT));
+            let Some(&(best, _)) = best else { return weight };
+            self.cuts.insert(best);
         }
     }
 }
 
 /// The weight of one kernel for all the roots, with shared nodes counted once.
 ///
-/// Below a view a node is read at other positions, so it shares nothing with its other uses: `viewed` weighs it.
+/// Below a view a node is read at other positions, so it shares nothing with its other uses. `viewed` hears of each
+/// such use that is not cut, and its weight.
 pub(super) fn weigh<'g>(
     roots: impl IntoIterator<Item = &'g Node>,
     cuts: &NodeSet,
-    viewed: impl Fn(&Node) -> u32,
+    viewed: &mut impl FnMut(&'g Node, u32),
 ) -> u32 {
     let (mut seen, mut pending, mut weight) = (NodeSet::default(), Vec::from_iter(roots), 0);
     while let Some(node) = pending.pop() {
         weight += node.own_weight();
         for (ordinal, input) in node.fused_inputs().iter().map(|input| &**input).enumerate() {
-            if ordinal == 0 && matches!(node.kind, Kind::View(_) | Kind::Take { .. }) {
-                weight += viewed(input);
-            } else if seen.insert(input) {
-                if cuts.contains(&(input as *const Node)) {
-                    weight += ACCESS_WEIGHT;
-                } else {
-                    pending.push(input);
-                }
+            let is_viewed = ordinal == 0 && matches!(node.kind, Kind::View(_) | Kind::Take { .. });
+            if !is_viewed && !seen.insert(input) {
+                continue;
+            }
+            if cuts.contains(&std::ptr::from_ref(input)) {
+                weight += ACCESS_WEIGHT;
+            } else if is_viewed {
+                let below = weigh([input], cuts, viewed);
+                viewed(input, below);
+                weight += below;
+            } else {
+                pending.push(input);
             }
         }
     }

@@ -191,7 +191,8 @@ impl Node {
 
     /// This node as the input of elementwise work that makes `size` elements of it.
     pub(super) fn spread(self: &Arc<Self>, size: usize) -> Arc<Self> {
-        let repeated = size > self.size() && self.cost > CHEAP && self.device.is_some();
+        // A little more, as padding makes, is not worth a pass over memory.
+        let repeated = size / 2 >= self.size().max(1) && self.cost > CHEAP && self.device.is_some();
         if repeated || (self.folds && size != self.size()) { self.stored() } else { self.clone() }
     }
 

@@ -161,7 +161,7 @@ impl<'g> Planner<'g> {
 
     fn many_steps(&mut self) -> SmallVec<[Planned; 1]> {
         loop {
-            let groups = self.groups();
+            let Some(groups) = self.groups() else { continue };
             // A fold that ended up in two steps is better run once and stored.
             let mut seen = NodeSet::default();
             let folds = groups.iter().flat_map(|group| &group.lowered.folds);
@@ -174,7 +174,9 @@ impl<'g> Planner<'g> {
     }
 
     /// Lowers every job, and puts those together that can share a pass.
-    fn groups(&mut self) -> Vec<Group<'g>> {
+    ///
+    /// `None` if that found more to store, which may change what the jobs read and so their order.
+    fn groups(&mut self) -> Option<Vec<Group<'g>>> {
         let store = &mut self.0;
         let mut singles = Vec::new();
         // Lowering a job may add more.
@@ -226,11 +228,7 @@ impl<'g> Planner<'g> {
                 .slots(Role::Load)
                 .any(|slot| ready.get(slot).is_none_or(|&first| first > index))
         });
-        if loads_unordered || known != (store.jobs.len(), store.forced.len()) {
-            self.groups()
-        } else {
-            groups
-        }
+        (!loads_unordered && known == (store.jobs.len(), store.forced.len())).then_some(groups)
     }
 }
 
@@ -260,7 +258,7 @@ impl Group<'_> {
     /// The weight of both groups as one step, which does their common work once.
     fn joint_weight(&self, other: &Self, store: &Store) -> u32 {
         let jobs = || self.jobs.iter().chain(&other.jobs).map(|&job| &store.jobs[job]);
-        let work = weigh(jobs().flat_map(Job::nodes), &store.forced, |node| node.weight.min(MAX_WEIGHT));
+        let work = weigh(jobs().flat_map(Job::nodes), &store.forced, &mut |_, _| ());
         work + ACCESS_WEIGHT * jobs().count() as u32
     }
 }
