@@ -31,3 +31,33 @@ impl Operand {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::dtype::DType;
+    use crate::plan::{Memory, Role};
+
+    const EXTENTS: [usize; 2] = [2, 3];
+
+    fn operand(offset: isize, strides: [isize; 2]) -> Operand {
+        let (role, dtype, memory) = (Role::Load, DType::U8, Memory::None);
+        Operand { role, dtype, memory, offset, strides: strides[..].into(), pitch: 0, choices: 1 }
+    }
+
+    fn elements(operand: &Operand) -> [isize; 6] {
+        [0, 1, 2, 3, 4, 5].map(|i| operand.offset + i / 3 * operand.strides[0] + i % 3 * operand.strides[1])
+    }
+
+    #[test]
+    fn operands_that_avoid_each_other_share_no_element() {
+        let steps = [-6, -2, -1, 0, 1, 2, 3, 6];
+        let strides = || steps.into_iter().flat_map(|outer| steps.map(|inner| [outer, inner]));
+        for a in strides().map(|strides| operand(20, strides)) {
+            for b in (12..29).flat_map(|offset| strides().map(move |strides| operand(offset, strides))) {
+                let meets = elements(&a).iter().any(|element| elements(&b).contains(element));
+                assert!(!(meets && a.avoids(&EXTENTS, &b, &EXTENTS)), "{a:?} and {b:?}");
+            }
+        }
+    }
+}

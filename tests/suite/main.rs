@@ -2,14 +2,25 @@
 
 #[macro_use]
 mod harness;
+mod create;
+mod display;
 mod edge_cases;
 mod fixtures;
+mod fusion;
+mod huge;
+mod indexing;
+mod layouts;
 mod long_reductions;
 mod loops;
+mod memory;
 mod numpy_elementwise;
 mod numpy_reductions;
 mod operators;
+mod placement;
+mod properties;
 mod support;
+mod views;
+mod writes;
 
 fn main() {
     harness::run();

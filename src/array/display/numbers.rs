@@ -114,11 +114,11 @@ impl Floats {
 
     /// The fewest digits that tell `x` from the type's other values, or as many as the precision allows.
     fn digits(&self, x: f64, scientific: bool) -> Digits {
-        let candidates =
-            (0..f32::DIGITS as usize + 3).filter_map(|places| format!("{x:.places$e}").parse().ok());
-        let mut candidates = candidates.take_while(|_| self.dtype != DType::F64);
-        let digits =
-            Digits::new(candidates.find(|&short| self.round(short) == x).unwrap_or(x), scientific, None);
+        // At a power of two, a tie that is rounded towards zero may be too far off while the other is not.
+        let rounded = |places: usize| [x, x * (1.0 + f64::EPSILON)].map(|x| format!("{x:.places$e}").parse());
+        let places = if self.dtype == DType::F64 { 0..0 } else { 0..9 };
+        let shortest = places.flat_map(rounded).flatten().find(|&short| self.round(short) == x);
+        let digits = Digits::new(shortest.unwrap_or(x), scientific, None);
         match self.precision {
             Some(precision) if digits.fraction.len() > precision => {
                 Digits::new(x, scientific, Some(precision))

@@ -1,0 +1,78 @@
+//! Arrays past 2^31 and 2^32 elements. Each test takes under 10 GB.
+
+use cuarray::prelude::*;
+
+/// Odd extents whose product is a little past 2^32.
+const ROWS: usize = 65_553;
+const COLUMNS: usize = 65_537;
+const LEN: usize = ROWS * COLUMNS;
+
+/// Positions on both sides of where a 32-bit index wraps, and at both ends.
+const PROBES: [usize; 8] =
+    [0, 1, (1 << 31) - 1, (1 << 31) + 6, (1 << 32) - 1, 1 << 32, (1 << 32) + 77, LEN - 1];
+
+/// An odd period, so that an index that is wrong by a power of two reads a wrong value.
+fn value(position: usize) -> u8 {
+    (position % COLUMNS % 251) as u8
+}
+
+fn pattern(device: &Device) -> Result<Array<u8>> {
+    let row: Vec<_> = (0..COLUMNS).map(value).collect();
+    device.array(&row, [COLUMNS])?.broadcast_to([ROWS, COLUMNS]).reshape([LEN]).eval()
+}
+
+/// Reads each probe by a plain copy, which no kernel's index has a part in.
+fn probe(x: &Array<u8>) -> Result<Vec<u8>> {
+    PROBES.iter().map(|&position| x.reshape([LEN]).slice(s![position]).item()).collect()
+}
+
+tests! {
+    #[gpu_only]
+    #[alone]
+    fn map(device) {
+        let mut x = pattern(device)?;
+        assert_eq!(probe(&x)?, PROBES.map(value));
+        assert_eq!(probe(&(x.flip(0) + 1).eval()?)?, PROBES.map(|at| value(LEN - 1 - at) + 1));
+        let transposed = PROBES.map(|at| value(at % ROWS * COLUMNS + at / ROWS) + 1);
+        assert_eq!(probe(&(x.reshape([ROWS, COLUMNS]).t() + 1).eval()?)?, transposed);
+        x.update(|x| x + 2)?;
+        assert_eq!(probe(&x)?, PROBES.map(|at| value(at) + 2));
+    }
+
+    #[gpu_only]
+    #[alone]
+    fn reduce(device) {
+        let mut x = pattern(device)?;
+        x.set(s![-1], 255)?;
+        let extra = u64::from(255 - value(LEN - 1));
+        let mut columns: Vec<_> = (0..COLUMNS).map(|at| u64::from(value(at)) * ROWS as u64).collect();
+        let mut rows = vec![columns.iter().sum::<u64>() / ROWS as u64; ROWS];
+        columns[COLUMNS - 1] += extra;
+        rows[ROWS - 1] += extra;
+        assert_eq!(x.sum(..).item()?, rows.iter().sum::<u64>());
+        assert!(x.reshape([ROWS, COLUMNS]).sum(0).to_vec()? == columns, "the column sums differ");
+        assert!(x.reshape([ROWS, COLUMNS]).sum(1).to_vec()? == rows, "the row sums differ");
+    }
+
+    #[gpu_only]
+    #[alone]
+    fn argmax(device) {
+        let mut x = device.zeros::<u8>([LEN])?;
+        for position in [LEN - 1, (1 << 32) + 77, (1 << 31) + 6] {
+            x.set(s![position], 1)?;
+            assert_eq!(x.argmax(..).item()?, position as i64);
+        }
+        assert_eq!(x.slice(s![..(1_usize << 31) + 7]).argmax(..).item()?, 2_147_483_654);
+    }
+
+    #[gpu_only]
+    #[alone]
+    fn take_and_put(device) {
+        let mut x = pattern(device)?;
+        assert_eq!(x.take(PROBES, 0).to_vec()?, PROBES.map(value));
+        assert_eq!(probe(&x.roll(5, 0).eval()?)?, PROBES.map(|at| value((at + LEN - 5) % LEN)));
+        x.put(PROBES, device.arange(1, 9, 1)?, 0)?;
+        assert_eq!(probe(&x)?, [1, 2, 3, 4, 5, 6, 7, 8]);
+        assert_eq!(x.reshape([ROWS, COLUMNS]).take([-1], 0).slice(s![0, -1]).item()?, 8);
+    }
+}
