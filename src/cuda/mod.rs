@@ -1,55 +1,41 @@
 //! The CUDA device.
+//!
+//! A step becomes a [`recipe::Recipe`] in the module of its loop shape, which needs no GPU. A recipe's variant is
+//! the key of a compiled kernel, and `source` writes that kernel's text the first time it is seen.
 
-use crate::error::{Result, error};
-use crate::memory::Pool;
-use crate::plan::Step;
+mod disk;
+mod driver;
+mod form;
+mod gpu;
+mod kernels;
+mod map;
+mod nvrtc;
+mod pairwise;
+mod recipe;
+mod reduce;
+mod segment;
+mod source;
+mod tuning;
 
-/// Counts of a GPU's kernels. See [`Device::kernel_stats`](crate::Device::kernel_stats).
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct KernelStats {
-    /// Compiled by NVRTC.
-    pub compiled: usize,
-    /// Read from the cache on disk.
-    pub loaded: usize,
-    /// Launched.
-    pub launches: usize,
-}
+#[cfg(test)]
+mod tests;
 
-pub(crate) enum Gpu {}
+pub(crate) use gpu::Gpu;
+pub use kernels::KernelStats;
 
-impl Gpu {
-    pub fn is_present() -> Result<bool> {
-        Ok(false)
-    }
-    pub fn get(_: usize) -> Result<&'static Self> {
-        Err(error!(Installation, "no NVIDIA driver was found"))
-    }
-    pub fn name(&self) -> &str {
-        match *self {}
-    }
-    pub fn ordinal(&self) -> usize {
-        match *self {}
-    }
-    pub fn synchronize(&self) -> Result<()> {
-        match *self {}
-    }
-    pub fn kernel_stats(&self) -> KernelStats {
-        match *self {}
-    }
-    pub fn pool(&self) -> &Pool {
-        match *self {}
-    }
-    pub fn host_pool(&self) -> &Pool {
-        match *self {}
-    }
-    pub unsafe fn upload(&self, _: &[u8], _: usize) -> Result<()> {
-        match *self {}
-    }
-    pub unsafe fn download(&self, _: usize, _: *mut u8, _: usize) -> Result<()> {
-        match *self {}
-    }
-    pub unsafe fn run(&self, _: &mut Step, _: usize) -> Result<()> {
-        match *self {}
+use crate::plan::{LoopShape, Pairwise, Step};
+use recipe::Recipe;
+use tuning::Card;
+
+/// Arranges a step's loops, and chooses how to run them.
+fn prepare<'s>(step: &'s mut Step, card: &Card) -> Recipe<'s> {
+    let body = &mut step.body;
+    match &mut step.shape {
+        LoopShape::Map => map::prepare(body),
+        LoopShape::Reduce { axes, epilogue } => match Pairwise::recognise(body, *axes) {
+            Some(pairs) if pairwise::suits(&pairs, body) => pairwise::prepare(&pairs, body, epilogue),
+            _ => reduce::prepare(body, *axes, epilogue, card),
+        },
+        LoopShape::Segment { epilogue } => segment::prepare(body, epilogue, card),
     }
 }

@@ -2,9 +2,11 @@
 
 mod nest;
 mod overlap;
+mod pairwise;
 mod reduction;
 
 pub(crate) use nest::{Memory, Nest, Operand, Role};
+pub(crate) use pairwise::Pairwise;
 pub(crate) use reduction::Reduction;
 
 use crate::layout::AxisSet;

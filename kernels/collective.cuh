@@ -1,0 +1,54 @@
+// Work that a warp, a block or several blocks do together. Every order is fixed, so results repeat.
+#pragma once
+#include "tuple.cuh"
+#include "types.cuh"
+
+constexpr u32 WHOLE_WARP = ~0u;
+
+// Applies `f` to each 32-bit word of a value.
+template <class T, class F> __forceinline__ T map_words(T value, F f) {
+    static_assert(sizeof(T) % 4 == 0);
+    u32 words[sizeof(T) / 4];
+    memcpy(words, &value, sizeof(T));
+    UNROLLED(i, sizeof(T) / 4) words[i] = f(words[i], i);
+    memcpy(&value, words, sizeof(T));
+    return value;
+}
+
+// The whole warp calls this.
+template <class T> __forceinline__ T shuffle_down(T value, u32 distance) {
+    return map_words(value, [&](u32 word, int) { return __shfl_down_sync(WHOLE_WARP, word, distance); });
+}
+
+// Merges the states of each aligned group of `lanes` threads, a power of two up to the block's size. The whole
+// block calls this, and the first thread of each group holds the result.
+template <class R> __forceinline__ typename R::States merge_group(typename R::States states, u32 lanes) {
+    const auto across_warp = [&](u32 width) {
+#pragma unroll 1
+        for (u32 distance = 1; distance < width; distance *= 2) states = R::merge(states, shuffle_down(states, distance));
+    };
+    across_warp(min(lanes, 32));
+    if (lanes > 32) {
+        __shared__ typename R::States warps[THREADS / 32];
+        const u32 warp = threadIdx.x / 32, lane = threadIdx.x % 32;
+        if (lane == 0) warps[warp] = states;
+        __syncthreads();
+        states = warps[(warp + lane) % (THREADS / 32)];
+        across_warp(lanes / 32);
+        __syncthreads();
+    }
+    return states;
+}
+
+// The whole block calls this once it has written its partial results. It is true in the last of the `blocks` that
+// share `counter`, which may then read them all. The counter is left at zero.
+__forceinline__ bool is_last_to_arrive(u32* counter, u32 blocks) {
+    __syncthreads();
+    bool last = false;
+    if (threadIdx.x == 0) {
+        __threadfence();
+        last = atomicInc(counter, blocks - 1) == blocks - 1;
+        __threadfence();
+    }
+    return __syncthreads_or(last);
+}

@@ -1,0 +1,19 @@
+// Elementwise work in the order of the output. Each thread takes UNROLL packs, a block's width apart.
+#pragma once
+
+struct Params {
+    Context context;
+    Body body;
+    Index size;
+};
+
+KERNEL(Params) {
+    constexpr int LANES = Pack<Body>::LANES;
+    p.context.begin();
+    const Index first = (Index(blockIdx.x) * UNROLL * THREADS + threadIdx.x) * LANES;
+    Faults faults;
+    Pack<Body> packs[UNROLL];
+    UNROLLED(u, UNROLL) packs[u].fetch(p.body, 0, first + u * THREADS * LANES, p.size);
+    UNROLLED(u, UNROLL) packs[u].finish(p.body, faults);
+    faults.report(p.context);
+}

@@ -1,0 +1,126 @@
+// Loads and stores of packs. This is the only code that knows about strides: kernels work in row-major indices.
+//
+// A load has two halves. `fetch` issues the memory requests and `settle` waits for them, so that a thread can
+// have several packs in flight.
+#pragma once
+#include "index.cuh"
+#include "vector.cuh"
+
+// How a pack's lanes lie in memory, between breaks.
+enum class Access { Same, Forward, Backward, Scattered };
+
+// `FLAT` says that `ACCESS` holds over all the inner axes, so that breaks do not matter. `ALIGNED` says that every
+// pack is one aligned vector.
+template <class T, class Space, Access ACCESS, bool FLAT, bool ALIGNED> struct alignas(8) Operand {
+    using Element = T;
+    static constexpr int LANES = Space::LANES, SIZE = sizeof(T);
+    static constexpr int STEP = ACCESS == Access::Forward ? 1 : ACCESS == Access::Backward ? -1 : 0;
+    static constexpr bool BREAKS = Space::BREAKS && !FLAT;
+
+    // For a position, this holds the first value instead.
+    T* base;
+    // The stride of a `take`'s index.
+    i64 pitch;
+    Offset strides[Space::RANK];
+
+    // The offset of a lane; for one past the pack's count, that of its last.
+    Offset offset(const Space& space, Cursor at, int lane) const {
+        const Offset outer = space.outer_offset(at.outer, strides);
+        if (lane > 0) lane = min(lane, at.count - 1);
+        if constexpr (FLAT) return outer + STEP * Offset(at.inner + lane);
+        else if constexpr (BREAKS) return outer + space.inner_offset(at.inner + lane, strides);
+        else return outer + space.inner_offset(at.inner, strides) + lane * last_stride();
+    }
+
+    Offset last_stride() const { return ACCESS == Access::Scattered ? strides[Space::RANK - 1] : STEP; }
+
+    // `index(lane)` is the index of a `take`. Unless the access is scattered, all lanes have the same.
+    template <class Indexer> T* address(const Space& space, Cursor at, int lane, Indexer index) const {
+        return base + index(ACCESS == Access::Scattered ? lane : 0) * pitch + offset(space, at, lane);
+    }
+
+    template <class U> struct Elements {
+        U values[LANES];
+        void settle() {}
+        U operator[](int lane) const { return values[lane]; }
+    };
+
+    // One value up to the break and one after it.
+    struct Repeated {
+        T first, last;
+        int split;
+        void settle() {}
+        T operator[](int lane) const { return BREAKS && lane >= split ? last : first; }
+    };
+
+    // The aligned vectors that hold a run of neighbours.
+    struct Run {
+        Vector<T, LANES> low, high;
+        u32 shift;
+        void settle() {
+            if constexpr (!ALIGNED) low = low.joined(high, shift);
+        }
+        T operator[](int lane) const { return low[STEP > 0 ? lane : LANES - 1 - lane]; }
+    };
+
+    using Loaded = Either<ACCESS == Access::Scattered, Elements<T>, Either<ACCESS == Access::Same, Repeated, Run>>;
+    using Positions = Elements<i64>;
+
+    template <class Indexer> __forceinline__ Loaded fetch(const Space& space, Cursor at, Indexer index) const {
+        const auto element = [&](int lane) { return load(address(space, at, lane, index)); };
+        Loaded loaded;
+        if constexpr (ACCESS == Access::Scattered) {
+            UNROLLED(lane, LANES) loaded.values[lane] = element(lane);
+        } else if constexpr (ACCESS == Access::Same) {
+            loaded.first = element(0);
+            if constexpr (BREAKS) loaded.last = element(LANES - 1), loaded.split = space.before_break(at);
+        } else if (BREAKS && space.before_break(at) < at.count) {
+            loaded.low = Vector<T, LANES>::of([&](int j) { return element(STEP > 0 ? j : LANES - 1 - j); });
+            loaded.high = {}, loaded.shift = 0;
+        } else {
+            const T* first = address(space, at, 0, index);
+            const T* window = STEP > 0 ? first : first - (LANES - 1);
+            if constexpr (ALIGNED) {
+                loaded.low = Vector<T, LANES>::load(window);
+            } else {
+                // Only vectors that hold a wanted element are read; buffers are padded to whole vectors.
+                const T* last = first + STEP * (at.count - 1);
+                loaded.low = vector_around(STEP > 0 ? first : last);
+                loaded.high = vector_around(STEP > 0 ? last : first);
+                loaded.shift = misalignment(window);
+            }
+        }
+        return loaded;
+    }
+
+    template <class Indexer> __forceinline__ Positions positions(const Space& space, Cursor at, Indexer index) const {
+        Positions result;
+        UNROLLED(lane, LANES) {
+            const Offset along = BREAKS ? offset(space, at, lane) : offset(space, at, 0) + lane * last_stride();
+            result.values[lane] = i64(base) + index(lane) * pitch + along;
+        }
+        return result;
+    }
+
+    template <bool STREAMING, class Indexer, class Value>
+    __forceinline__ void write(const Space& space, Cursor at, Indexer index, Value value) const {
+        if constexpr (ACCESS == Access::Forward && ALIGNED) {
+            if (at.count == LANES) {
+                return Vector<T, LANES>::of(value).template store<STREAMING>(address(space, at, 0, index));
+            }
+        }
+        UNROLLED(lane, LANES) if (lane < at.count) store<STREAMING>(address(space, at, lane, index), value(lane));
+    }
+
+  private:
+    static u32 misalignment(const T* element) { return u64(element) % (LANES * SIZE); }
+
+    static Vector<T, LANES> vector_around(const T* element) {
+        return Vector<T, LANES>::load(reinterpret_cast<const char*>(element) - misalignment(element));
+    }
+};
+
+// The indexer of an operand that no `take` moves.
+struct NoIndex {
+    i64 operator()(int) const { return 0; }
+};

@@ -1,0 +1,71 @@
+// Reduces along the inner index, for each outer one.
+//
+// A group of threads takes ROWS rows at a time and UNROLL packs of each. Long rows may be split between blocks, of
+// which the last to finish merges the rest. With CARRIES, each launch covers one stretch of every row and leaves
+// the states in scratch for the next.
+#pragma once
+#include "collective.cuh"
+
+struct Params {
+    Context context;
+    Body body;
+    Epilogue epilogue;
+    Index rows, length;
+    // Log2 of the threads in a group.
+    Index group;
+    // The elements of a row in each pass.
+    Index stretch;
+};
+
+KERNEL(Params) {
+    constexpr int LANES = Pack<Body>::LANES;
+    using States = Folds::States;
+    p.context.begin();
+    const u32 lanes = 1 << p.group, groups = THREADS >> p.group, member = threadIdx.x & (lanes - 1);
+    const auto row = [&](int r) { return (Index(blockIdx.x) * ROWS + r) * groups + (threadIdx.x >> p.group); };
+    const auto owns = [&](int r) { return member == 0 && row(r) < p.rows; };
+    States* const scratch = static_cast<States*>(p.context.scratch);
+
+    Faults faults;
+    States states[ROWS], carried[ROWS];
+    UNROLLED(r, ROWS) {
+        states[r] = carried[r] = Folds::identity();
+        if (CARRIES && p.context.pass > 0 && owns(r)) carried[r] = scratch[row(r)];
+    }
+
+    const Index begin = CARRIES ? p.context.pass * p.stretch : 0;
+    const Index end = CARRIES ? min(begin + p.stretch, p.length) : p.length;
+    const Index width = lanes * LANES;
+#pragma unroll 1
+    for (Index i = begin + blockIdx.y * UNROLL * width + member * LANES; i < end; i += gridDim.y * UNROLL * width) {
+        Pack<Body> packs[ROWS][UNROLL];
+        UNROLLED(r, ROWS) UNROLLED(u, UNROLL) packs[r][u].fetch(p.body, min(row(r), p.rows - 1), i + u * width, end);
+        UNROLLED(r, ROWS) {
+            UNROLLED(u, UNROLL) packs[r][u].settle();
+            const auto outputs = [&](int n) { return packs[r][n / LANES].compute(p.body, n % LANES, 0, faults); };
+            if (FAST_WHOLE && packs[r][UNROLL - 1].live == LANES) {
+                Folds::fold<UNROLL * LANES>(states[r], outputs, [](int) { return true; });
+            } else {
+                Folds::fold<UNROLL * LANES>(states[r], outputs, [&](int n) { return n % LANES < packs[r][n / LANES].live; });
+            }
+        }
+    }
+    UNROLLED(r, ROWS) states[r] = merge_group<Folds>(states[r], lanes);
+
+    // A split row has whole blocks to itself.
+    if (ROWS == 1 && !CARRIES && gridDim.y > 1) {
+        States* const partials = scratch + blockIdx.x * gridDim.y;
+        if (member == 0) partials[blockIdx.y] = states[0];
+        if (!is_last_to_arrive(p.context.counters + blockIdx.x, gridDim.y)) return faults.report(p.context);
+        states[0] = Folds::identity();
+        for (u32 block = member; block < gridDim.y; block += THREADS) states[0] = Folds::merge(states[0], partials[block]);
+        states[0] = merge_group<Folds>(states[0], THREADS);
+    }
+
+    UNROLLED(r, ROWS) if (owns(r)) {
+        if (CARRIES) states[r] = Folds::merge(carried[r], states[r]);
+        if (CARRIES && p.context.pass + 1 < p.context.passes) scratch[row(r)] = states[r];
+        else finish_one(p.epilogue, row(r), Folds::finish(states[r]), faults);
+    }
+    faults.report(p.context);
+}

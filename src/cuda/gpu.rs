@@ -1,0 +1,194 @@
+//! One GPU: its stream, its memory, and launching on it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
+use cudarc::driver::{CudaContext, CudaSlice, CudaStream, DriverError, result};
+use parking_lot::Mutex;
+
+use super::driver::{DeviceMemory, Driver, HostMemory, failed};
+use super::kernels::{Function, KernelStats, Kernels};
+use super::nvrtc::Nvrtc;
+use super::recipe::{Arguments, Context, MAX_ARGUMENT_BYTES};
+use super::reduce::COUNTERS;
+use super::source::Source;
+use super::tuning::{Card, THREADS, knob};
+use crate::error::{Result, ensure, error};
+use crate::memory::Pool;
+use crate::plan::Step;
+
+const MIN_ARCHITECTURE: u32 = 75;
+
+pub(crate) struct Gpu {
+    name: String,
+    card: Card,
+    stream: Arc<CudaStream>,
+    pool: Pool,
+    host_pool: Pool,
+    kernels: Kernels,
+    /// Kernels take turns on the stream and leave these at zero, so all can share them.
+    counters: usize,
+    launches: AtomicUsize,
+}
+
+impl Gpu {
+    /// Whether the machine has an NVIDIA GPU.
+    pub fn is_present() -> Result<bool> {
+        Ok(matches!(Driver::probe()?, Driver::Present { gpus: 1.., .. }))
+    }
+
+    /// A GPU is opened once and never closed, so that no array can outlive it.
+    pub fn get(ordinal: usize) -> Result<&'static Self> {
+        static OPEN: Mutex<BTreeMap<usize, &'static Gpu>> = Mutex::new(BTreeMap::new());
+        let mut open = OPEN.lock();
+        if let Some(gpu) = open.get(&ordinal) {
+            return Ok(gpu);
+        }
+        let gpu = Box::leak(Box::new(Self::open(ordinal)?));
+        Ok(open.entry(ordinal).or_insert(gpu))
+    }
+
+    fn open(ordinal: usize) -> Result<Self> {
+        let (major, gpus) = match Driver::probe()? {
+            Driver::Absent(reason) => return Err(error!(Installation, "{reason}, or use Device::cpu()")),
+            Driver::Present { major, gpus } => (major, gpus),
+        };
+        ensure!(ordinal < gpus, Device, "there is no GPU cuda:{ordinal}; the driver sees {gpus}");
+        let opening = failed("open the GPU");
+        let context = CudaContext::new(ordinal).map_err(&opening)?;
+        let (name, card) = (context.name().map_err(&opening)?, describe(&context).map_err(&opening)?);
+        let architecture = card.architecture;
+        ensure!(
+            architecture >= MIN_ARCHITECTURE,
+            Installation,
+            "{name} is sm_{architecture}, and cuarray needs sm_{MIN_ARCHITECTURE} or later; set CUARRAY_DEVICE=cpu to run without it"
+        );
+        let kernels = Kernels::new(Nvrtc::find(&Nvrtc::folders(), major, architecture)?, architecture);
+        let stream = context.new_stream().map_err(&opening)?;
+        let counters: CudaSlice<u32> = stream.alloc_zeros(COUNTERS).map_err(&opening)?;
+        Ok(Self {
+            name,
+            card,
+            pool: Pool::new(DeviceMemory::new(stream.clone()).map_err(&opening)?),
+            host_pool: Pool::new(HostMemory(stream.clone())),
+            stream,
+            kernels,
+            counters: counters.leak() as usize,
+            launches: AtomicUsize::new(0),
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn ordinal(&self) -> usize {
+        self.stream.context().ordinal()
+    }
+
+    pub fn pool(&self) -> &Pool {
+        &self.pool
+    }
+
+    /// Memory that both the host and the GPU's kernels can use.
+    pub fn host_pool(&self) -> &Pool {
+        &self.host_pool
+    }
+
+    pub fn kernel_stats(&self) -> KernelStats {
+        self.kernels.stats(self.launches.load(Ordering::Relaxed))
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        self.stream.synchronize().map_err(failed("finish its work"))
+    }
+
+    fn bind(&self) -> Result<()> {
+        self.stream.context().bind_to_thread().map_err(failed("use the GPU on this thread"))
+    }
+
+    /// # Safety
+    /// `to` has room for the bytes, and no one else uses it.
+    pub unsafe fn upload(&self, bytes: &[u8], to: usize) -> Result<()> {
+        self.bind()?;
+        // SAFETY: the caller vouches for the target, and the wait below keeps the source alive for the copy.
+        unsafe { result::memcpy_htod_async(to as u64, bytes, self.stream.cu_stream()) }.map_err(failed("copy to the GPU"))?;
+        // The driver has staged ordinary memory by now, but reads the caller's own pinned memory later.
+        self.synchronize()
+    }
+
+    /// # Safety
+    /// `from` holds `bytes` bytes, and `to` has room for them.
+    pub unsafe fn download(&self, from: usize, to: *mut u8, bytes: usize) -> Result<()> {
+        self.bind()?;
+        // SAFETY: the caller vouches for both ends, and the wait below ends the copy.
+        let copy = unsafe { sys::cuMemcpyDtoHAsync_v2(to.cast(), from as u64, bytes, self.stream.cu_stream()) };
+        copy.result().map_err(failed("copy from the GPU"))?;
+        self.synchronize()
+    }
+
+    /// # Safety
+    /// As for `Device::run`.
+    pub unsafe fn run(&'static self, step: &mut Step, faults: usize) -> Result<()> {
+        let recipe = super::prepare(step, &self.card);
+        let scratch = (recipe.scratch_bytes > 0).then(|| self.pool.allocate(recipe.scratch_bytes)).transpose()?;
+        let scratch = scratch.as_ref().map_or(0, |buffer| buffer.address());
+        let mut arguments = Arguments::default();
+        recipe.write_arguments(Context { faults, scratch, counters: self.counters }, &mut arguments);
+        let argument_bytes = arguments.bytes().len();
+        ensure!(argument_bytes <= MAX_ARGUMENT_BYTES, Shape, "too many operands with too many axes for one kernel; evaluate a part first");
+        ensure!(recipe.grid[0] <= i32::MAX as usize, Shape, "too many elements for one kernel");
+
+        self.bind()?;
+        let function = self.kernels.get(&Source { variant: &recipe.variant, argument_bytes })?;
+        if recipe.zeroes_scratch {
+            // SAFETY: the scratch is this launch's own, of this size.
+            unsafe { result::memset_d8_async(scratch as u64, 0, recipe.scratch_bytes, self.stream.cu_stream()) }.map_err(failed("clear memory"))?;
+        }
+        for pass in 0..recipe.passes {
+            arguments.set_pass(pass);
+            // SAFETY: the kernel's source asserts the size of these arguments, and the caller vouches for the operands.
+            unsafe { self.launch(function, recipe.grid, &arguments) }.map_err(failed("launch a kernel"))?;
+        }
+        self.launches.fetch_add(recipe.passes, Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// # Safety
+    /// The arguments are the kernel's one parameter, and keep it inside memory that it may use.
+    unsafe fn launch(&self, function: Function, grid: [usize; 2], arguments: &Arguments) -> Result<(), DriverError> {
+        // Lets the kernel start before the last one ends, which hides most of the gap between them. Every kernel
+        // waits in `Context::begin`.
+        let mut overlap = sys::CUlaunchAttribute {
+            id: sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+            pad: [0; 4],
+            value: sys::CUlaunchAttributeValue { programmaticStreamSerializationAllowed: 1 },
+        };
+        let config = sys::CUlaunchConfig {
+            gridDimX: grid[0] as u32,
+            gridDimY: grid[1] as u32,
+            gridDimZ: 1,
+            blockDimX: THREADS as u32,
+            blockDimY: 1,
+            blockDimZ: 1,
+            sharedMemBytes: 0,
+            hStream: self.stream.cu_stream(),
+            attrs: &mut overlap,
+            numAttrs: (self.card.architecture >= 90 && knob("pdl", 1) == 1).into(),
+        };
+        let mut parameters = [arguments.bytes().as_ptr().cast_mut().cast()];
+        // SAFETY: the driver copies the parameter before it returns; the caller vouches for the rest.
+        unsafe { sys::cuLaunchKernelEx(&config, function.0, parameters.as_mut_ptr(), std::ptr::null_mut()) }.result()
+    }
+}
+
+fn describe(context: &CudaContext) -> Result<Card, DriverError> {
+    let (major, minor) = context.compute_capability()?;
+    Ok(Card {
+        architecture: (10 * major + minor) as u32,
+        multiprocessors: context.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
+        l2_bytes: context.attribute(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? as usize,
+    })
+}

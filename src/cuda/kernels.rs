@@ -1,0 +1,124 @@
+//! A GPU's compiled kernels: found in memory, else on disk, else built.
+
+use std::ffi::CString;
+use std::hash::{Hash, Hasher};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use cudarc::driver::{result, sys};
+use parking_lot::{Mutex, RwLock};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::disk::DiskCache;
+use super::driver::failed;
+use super::nvrtc::{Nvrtc, OPTIONS};
+use super::source::{HEADERS, Source};
+use crate::error::{Result, error};
+
+/// Counts of a GPU's kernels. See [`Device::kernel_stats`](crate::Device::kernel_stats).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KernelStats {
+    /// Compiled by NVRTC.
+    pub compiled: usize,
+    /// Read from the cache on disk.
+    pub loaded: usize,
+    /// Launched.
+    pub launches: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Function(pub sys::CUfunction);
+
+// SAFETY: the driver's handles may be used from any thread, and modules are never unloaded.
+unsafe impl Send for Function {}
+// SAFETY: as above.
+unsafe impl Sync for Function {}
+
+#[derive(Default)]
+struct Entry {
+    function: OnceLock<Function>,
+    /// Held while building, so that threads which want one kernel build it once.
+    building: Mutex<()>,
+}
+
+pub(super) struct Kernels {
+    nvrtc: Nvrtc,
+    architecture: u32,
+    disk: Option<DiskCache>,
+    /// Has taken in all that a cubin depends on besides its own source.
+    environment: blake3::Hasher,
+    entries: RwLock<FxHashMap<Box<[u8]>, &'static Entry>>,
+    compiled: AtomicUsize,
+    loaded: AtomicUsize,
+}
+
+impl Kernels {
+    pub fn new(nvrtc: Nvrtc, architecture: u32) -> Self {
+        let mut environment = blake3::Hasher::new();
+        environment.update(format!("{:?}", (nvrtc.version, architecture, OPTIONS, HEADERS)).as_bytes());
+        let (entries, compiled, loaded) = Default::default();
+        Self { nvrtc, architecture, disk: DiskCache::for_user(), environment, entries, compiled, loaded }
+    }
+
+    pub fn stats(&self, launches: usize) -> KernelStats {
+        KernelStats { compiled: self.compiled.load(Ordering::Relaxed), loaded: self.loaded.load(Ordering::Relaxed), launches }
+    }
+
+    /// The GPU's context is current. A kernel that is in memory costs no source text.
+    pub fn get(&self, source: &Source) -> Result<Function> {
+        let mut key = Key::default();
+        source.variant.hash(&mut key);
+        let known = self.entries.read().get(&key.0[..]).copied();
+        let entry = known.unwrap_or_else(|| self.entries.write().entry(key.0[..].into()).or_insert_with(|| Box::leak(Box::default())));
+        if let Some(function) = entry.function.get() {
+            return Ok(*function);
+        }
+        let _building = entry.building.lock();
+        match entry.function.get() {
+            Some(function) => Ok(*function),
+            None => self.build(source).map(|function| *entry.function.get_or_init(|| function)),
+        }
+    }
+
+    #[cold]
+    fn build(&self, source: &Source) -> Result<Function> {
+        let text = source.to_string();
+        let key = self.environment.clone().update(text.as_bytes()).finalize();
+        let (cubin, count) = match self.disk.as_ref().and_then(|disk| disk.read(&key)) {
+            Some(cubin) => (cubin, &self.loaded),
+            None => {
+                let cubin = self.nvrtc.compile(&text, self.architecture)?;
+                if let Some(disk) = &self.disk {
+                    disk.write(&key, &cubin).ok();
+                }
+                (cubin, &self.compiled)
+            }
+        };
+        count.fetch_add(1, Ordering::Relaxed);
+        let name = CString::new(source.variant.strategy.entry()).map_err(|_| error!(Cuda, "a kernel's name holds a NUL"))?;
+        // SAFETY: the image is a whole cubin from NVRTC, and its module is never unloaded.
+        let function = unsafe { result::module::load_data(cubin.as_ptr().cast()).and_then(|module| result::module::get_function(module, name)) };
+        function.map(Function).map_err(failed("load a kernel"))
+    }
+}
+
+/// Keeps all that it is fed, so that unequal variants never get equal keys.
+#[derive(Default)]
+struct Key(SmallVec<[u8; 512]>);
+
+impl Hasher for Key {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
+    }
+
+    /// Discriminants arrive here, and all are small.
+    fn write_isize(&mut self, discriminant: isize) {
+        self.0.push(discriminant as u8);
+    }
+
+    fn finish(&self) -> u64 {
+        std::hash::BuildHasher::hash_one(&rustc_hash::FxBuildHasher, &self.0[..])
+    }
+}

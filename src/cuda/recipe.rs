@@ -1,0 +1,173 @@
+//! A launch, before it meets a GPU: which kernel, with what arguments.
+
+use smallvec::SmallVec;
+
+use super::form::Form;
+use crate::plan::{Nest, Role};
+use crate::program::Action;
+
+/// The most bytes of arguments that every supported GPU takes.
+pub(super) const MAX_ARGUMENT_BYTES: usize = 4096;
+
+/// A hand-written kernel, named as its file in `kernels/` is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Strategy {
+    MapLinear,
+    MapTiled,
+    ReduceShort,
+    ReduceRows,
+    ReduceColumns,
+    Pairwise,
+    Segment,
+}
+
+/// All that a kernel's source depends on. It holds no extents, addresses or scalar values.
+#[derive(Debug)]
+pub(super) struct Variant<'s> {
+    pub strategy: Strategy,
+    pub body: Form<'s>,
+    pub epilogue: Option<Box<Form<'s>>>,
+    /// Whether indices and offsets are 64 bits wide.
+    pub wide: bool,
+    /// Whether each thread meets the positions that go to its folds in rising order.
+    pub ordered: bool,
+    pub resident_blocks: usize,
+    /// The constants that the strategy's file expects, always in the same order.
+    pub constants: SmallVec<[(&'static str, usize); 6]>,
+}
+
+impl std::hash::Hash for Variant<'_> {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        (self.strategy, &self.body, &self.epilogue, self.wide, self.ordered, self.resident_blocks as u8).hash(state);
+        self.constants.iter().for_each(|(_, value)| (*value as u32).hash(state));
+    }
+}
+
+/// A field of the kernel's `Params` after its nests.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Field {
+    Index(usize),
+    Divisor(usize),
+}
+
+#[derive(Debug)]
+pub(super) struct Recipe<'s> {
+    pub variant: Variant<'s>,
+    pub geometry: SmallVec<[Field; 4]>,
+    pub grid: [usize; 2],
+    /// How many times the kernel is launched, with `pass` counting up.
+    pub passes: usize,
+    pub scratch_bytes: usize,
+    pub zeroes_scratch: bool,
+}
+
+/// The addresses in the kernel's `Context`.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Context {
+    pub faults: usize,
+    pub scratch: usize,
+    pub counters: usize,
+}
+
+impl<'s> Recipe<'s> {
+    /// One pass of one block. `reach` bounds every index that the kernel forms, wanted or not.
+    pub fn new(strategy: Strategy, body: Form<'s>, epilogue: Option<Form<'s>>, reach: usize) -> Self {
+        let wide = reach > i32::MAX as usize || body.is_wide() || epilogue.as_ref().is_some_and(Form::is_wide);
+        let (epilogue, constants) = (epilogue.map(Box::new), SmallVec::new());
+        let variant = Variant { strategy, body, epilogue, wide, ordered: false, resident_blocks: 2, constants };
+        Self { variant, geometry: SmallVec::new(), grid: [1, 1], passes: 1, scratch_bytes: 0, zeroes_scratch: false }
+    }
+
+    /// The bytes of the kernel's `Params`, for pass 0.
+    pub fn write_arguments(&self, context: Context, arguments: &mut Arguments) {
+        arguments.wide = self.variant.wide;
+        for address in [context.faults, context.scratch, context.counters] {
+            arguments.push(address as u64);
+        }
+        arguments.push([0, self.passes as u32]);
+        for form in [Some(&self.variant.body), self.variant.epilogue.as_deref()].into_iter().flatten() {
+            arguments.nest(form.nest);
+        }
+        for &field in &self.geometry {
+            match field {
+                Field::Index(value) => arguments.index(value as u64),
+                Field::Divisor(value) => arguments.divisor(value),
+            }
+        }
+        arguments.align();
+    }
+}
+
+/// Lays fields out as the kernels' structs do.
+#[derive(Default)]
+pub(super) struct Arguments {
+    words: SmallVec<[u32; 128]>,
+    wide: bool,
+}
+
+impl Arguments {
+    /// Where `Context::pass` is.
+    const PASS_WORD: usize = 6;
+
+    pub fn set_pass(&mut self, pass: usize) {
+        self.words[Self::PASS_WORD] = pass as u32;
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        bytemuck::cast_slice(&self.words)
+    }
+
+    fn push<T: bytemuck::Pod>(&mut self, value: T) {
+        let [low, high]: [u32; 2] = bytemuck::cast(value);
+        self.words.push(low);
+        self.words.push(high);
+    }
+
+    fn align(&mut self) {
+        if self.words.len() % 2 == 1 {
+            self.words.push(0);
+        }
+    }
+
+    fn index(&mut self, value: u64) {
+        if self.wide { self.push(value) } else { self.words.push(value as u32) }
+    }
+
+    fn divisor(&mut self, value: usize) {
+        let value = value.max(1) as u64;
+        let shift = value.next_power_of_two().ilog2();
+        let excess = (1 << shift) - value;
+        let magic = if self.wide { ((u128::from(excess) << 64) / u128::from(value)) as u64 } else { (excess << 32) / value };
+        [value, magic + 1, shift.into()].into_iter().for_each(|field| self.index(field));
+    }
+
+    fn nest(&mut self, nest: &Nest) {
+        nest.extents.iter().for_each(|&extent| self.divisor(extent));
+        self.align();
+        for operand in &nest.operands {
+            self.push(if operand.role == Role::Position { operand.offset as u64 } else { operand.address() as u64 });
+            self.push(operand.pitch as i64);
+            operand.strides.iter().for_each(|&stride| self.index(stride as u64));
+            self.align();
+        }
+        if nest.operands.is_empty() {
+            self.push(0_u64);
+        }
+        for scalar in &nest.scalars {
+            for part in scalar.bytes().chunks(8) {
+                let mut word = [0_u8; 8];
+                word[..part.len()].copy_from_slice(part);
+                self.push(word);
+            }
+        }
+    }
+}
+
+impl Variant<'_> {
+    /// The number of fault words that the programs use.
+    pub fn faults(&self) -> usize {
+        let nests = [Some(&self.body), self.epilogue.as_deref()].into_iter().flatten();
+        let is_checked = |action| matches!(action, Action::Bound { fault: Some(_), .. });
+        nests.flat_map(|form| &form.nest.program).filter(|instr| is_checked(instr.action)).count()
+    }
+}

@@ -1,0 +1,86 @@
+//! Plans reductions: a file for each strategy, and here what they share.
+
+mod columns;
+mod rows;
+mod short;
+
+use super::form::{Access, Form, Loops, ensure_inner, vector_lanes, word_lanes};
+use super::recipe::Recipe;
+use super::source::state_bytes;
+use super::tuning::{self, Card, floor_power_of_two, knob};
+use crate::layout::AxisSet;
+use crate::plan::{Nest, Reduction, Role};
+use crate::program::Action;
+
+/// The most blocks of a kernel whose results are split, each with a counter of its own.
+pub(super) const COUNTERS: usize = 1 << 14;
+
+/// Bytes that each thread keeps in flight.
+const BYTES_IN_FLIGHT: usize = 64;
+
+pub(super) fn prepare<'s>(body: &'s mut Nest, axes: AxisSet, epilogue: &'s mut Nest, card: &Card) -> Recipe<'s> {
+    let reduction = Reduction::arrange(body, axes, epilogue);
+    ensure_inner(epilogue, 0);
+    let ordered = positions_rise(body, &reduction);
+    let mut recipe = match reduction.reduced {
+        length if (1..=knob("short", short::MAX_LENGTH)).contains(&length) => short::prepare(body, epilogue, &reduction),
+        length if length == 0 || reduction.inner == 1 => rows::prepare(body, epilogue, &reduction, card),
+        _ => columns::prepare(body, epilogue, &reduction, card),
+    };
+    recipe.variant.ordered = ordered;
+    recipe
+}
+
+/// Whether the reduced loops, as arranged, meet the folds' positions in rising order.
+fn positions_rise(body: &Nest, reduction: &Reduction) -> bool {
+    let [outer, reduced, _] = reduction.ranks;
+    body.program.iter().all(|instr| match instr.action {
+        Action::Fold { key: Some(key), .. } => match body.program[key as usize].action {
+            Action::Position { operand, .. } => body.operands[operand as usize].strides[outer..][..reduced].is_sorted_by(|a, b| a > b),
+            _ => false,
+        },
+        _ => true,
+    })
+}
+
+/// The bytes of each fold's state.
+fn states(body: &Nest, wide: bool) -> impl Iterator<Item = usize> {
+    body.program.iter().filter_map(move |instr| match instr.action {
+        Action::Fold { reducer, .. } => Some(state_bytes(reducer, instr.dtype, wide)),
+        _ => None,
+    })
+}
+
+/// The bytes of all the folds' states as one struct, at most.
+fn packed_states(body: &Nest) -> usize {
+    states(body, true).map(|bytes| bytes.next_multiple_of(8)).sum()
+}
+
+/// The form with the widest packs, up to `most` lanes, that suit the loads.
+fn widest_form(body: &Nest, loops: Loops, most: usize) -> Form<'_> {
+    let widest = vector_lanes(body);
+    let form = Form::new(body, loops, widest.min(most));
+    let is_scattered = form.operands(Role::Load).any(|(operand, class)| class.access == Access::Scattered && Some(operand) == body.leader());
+    if is_scattered { Form::new(body, loops, word_lanes(widest).min(most)) } else { form }
+}
+
+/// How many packs a thread loads before it folds them.
+fn packs_in_flight(form: &Form) -> usize {
+    let wanted = knob("reduce_bytes", BYTES_IN_FLIGHT).div_ceil(form.loaded_bytes().max(4)).next_power_of_two();
+    let by_code = tuning::max_unrolled(tuning::cost(form.nest)) / form.lanes;
+    wanted.min(by_code).min(floor_power_of_two(knob("reduce_regs", 128) / form.register_bytes().max(16))).max(1)
+}
+
+/// Into how many blocks to split each of `tiles` pieces of work, which would take one block `rounds` rounds of loads.
+fn splits(tiles: usize, rounds: usize, resident_blocks: usize, card: &Card) -> usize {
+    let wave = card.multiprocessors * resident_blocks;
+    // Merging partial results costs about as much as this many rounds.
+    if rounds <= knob("split_rounds", 5) {
+        1
+    } else if tiles * 8 <= wave {
+        (wave * knob("waves", 1) / tiles).min(rounds)
+    } else {
+        // With no even share of one wave to be had, many short blocks keep the last wave from mattering.
+        (knob("many_waves", 8) * wave).min(COUNTERS).div_ceil(tiles).min(rounds / 4).max(1)
+    }
+}

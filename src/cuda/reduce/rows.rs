@@ -1,0 +1,69 @@
+//! Plans `kernels/reduce/rows.cuh`.
+
+use super::{packed_states, packs_in_flight, splits, widest_form};
+use crate::cuda::form::{Form, Loops};
+use crate::cuda::recipe::{Field, Recipe, Strategy};
+use crate::cuda::tuning::{self, Card, THREADS, floor_power_of_two, knob};
+use crate::plan::{Nest, Reduction};
+
+/// Rounds of loads that make the merge at the end of a row cheap by comparison.
+const ROUNDS: usize = 4;
+
+pub(super) fn prepare<'s>(body: &'s Nest, epilogue: &'s Nest, reduction: &Reduction, card: &Card) -> Recipe<'s> {
+    let (rows, length) = (reduction.outer * reduction.inner, reduction.reduced);
+    let cost = tuning::cost(body);
+    let form = widest_form(body, Loops::new(reduction.ranks[0]), tuning::max_unrolled(cost));
+    let stretch = stretch(body, length, card);
+    let passes = length.div_ceil(stretch).max(1);
+    let packs = stretch.div_ceil(form.lanes);
+    let in_flight = if passes > 1 { knob("pass_unroll", 4) } else { packs_in_flight(&form) };
+
+    // A row is one round for up to a warp. Past that the group grows only when it has rounds to spare, or when
+    // there are too few rows to fill the card.
+    let one_round = packs.div_ceil(in_flight).next_power_of_two();
+    let filling = floor_power_of_two(card.multiprocessors * 4 * THREADS / rows);
+    let mut group = one_round.min(knob("one_round", 32).max(floor_power_of_two(packs / in_flight / knob("rounds", ROUNDS))).max(filling)).min(THREADS);
+    if passes > 1 {
+        group = knob("pass_group", group);
+    }
+    let unroll = packs.div_ceil(group).min(in_flight);
+    let unroll = if group > 32 { in_flight } else { unroll };
+    let rows_at_once = if passes > 1 { knob("pass_rows", 1) } else if filling > 1 { 1 } else { in_flight / unroll };
+
+    let registers = (form.register_bytes() * unroll + packed_states(body)) * rows_at_once;
+    let resident_blocks = knob("rows_blocks", tuning::resident_blocks(registers, cost));
+    let (per_round, rows_per_block) = (group * unroll * form.lanes, THREADS / group * rows_at_once);
+    let splits = if rows_per_block == 1 && passes == 1 { splits(rows, length.div_ceil(per_round), resident_blocks, card) } else { 1 };
+
+    let fast_whole = form.lanes >= knob("fast_whole", 8) && group >= 8;
+    let reach = (rows + rows_per_block).max(length + (splits + 1) * per_round + if passes > 1 { stretch } else { 0 });
+    let mut recipe = Recipe::new(Strategy::ReduceRows, form, Some(Form::new(epilogue, Loops::new(0), 1)), reach);
+    recipe.variant.resident_blocks = resident_blocks;
+    recipe.variant.constants.extend([
+        ("UNROLL", unroll),
+        ("ROWS", rows_at_once),
+        ("CARRIES", (passes > 1).into()),
+        ("FAST_WHOLE", fast_whole.into()),
+    ]);
+    recipe.geometry.extend([rows, length, group.ilog2() as usize, stretch].map(Field::Index));
+    recipe.grid = [rows.div_ceil(rows_per_block), splits];
+    recipe.passes = passes;
+    if splits > 1 || passes > 1 {
+        recipe.scratch_bytes = rows * splits * packed_states(body);
+    }
+    recipe
+}
+
+/// How much of each row one launch covers; at least 1.
+///
+/// That is all of it, unless rows are gathered many times over from a table too large for the L2 cache. Taking the
+/// table a stretch of columns at a time then keeps it there.
+fn stretch(body: &Nest, length: usize, card: &Card) -> usize {
+    let gathered = body.operands.iter().filter(|operand| operand.choices > 1 && operand.strides.last() == Some(&1));
+    let Some(table) = gathered.max_by_key(|operand| operand.footprint(&body.extents)) else { return length.max(1) };
+    let (size, bytes) = (table.dtype.size(), table.footprint(&body.extents));
+    let passes = bytes.div_ceil(card.l2_bytes * 2 / 3);
+    let stretch = (length.div_ceil(passes.max(1)) * size).next_multiple_of(128) / size;
+    let pays = passes > 1 && body.size() * size >= 8 * bytes && (256..=4096).contains(&(stretch * size));
+    if pays { knob("stretch", stretch).min(length) } else { length.max(1) }
+}

@@ -1,0 +1,222 @@
+//! Writes a variant's source: its constants and nests, ahead of a hand-written kernel. `kernels/nest.cuh` says what
+//! a nest must provide.
+
+use std::fmt::{self, Display, Formatter};
+
+use super::form::{Class, Form};
+use super::recipe::{Strategy, Variant};
+use super::tuning::THREADS;
+use crate::dtype::DType;
+use crate::op::Reducer;
+use crate::plan::Role;
+use crate::program::{Action, Instr, Reg};
+
+macro_rules! headers {
+    ($($name:literal)*) => { &[$(($name, include_str!(concat!("../../kernels/", $name)))),*] };
+}
+
+/// The name and text of each file in `kernels/`.
+pub(super) const HEADERS: &[(&str, &str)] = headers![
+    "types.cuh" "tuple.cuh" "index.cuh" "vector.cuh" "operand.cuh" "ops.cuh" "nest.cuh" "reducers.cuh" "collective.cuh"
+    "map/linear.cuh" "map/tiled.cuh" "reduce/short.cuh" "reduce/rows.cuh" "reduce/columns.cuh" "pairwise.cuh" "segment.cuh"
+];
+
+impl Strategy {
+    fn file(self) -> &'static str {
+        match self {
+            Self::MapLinear => "map/linear",
+            Self::MapTiled => "map/tiled",
+            Self::ReduceShort => "reduce/short",
+            Self::ReduceRows => "reduce/rows",
+            Self::ReduceColumns => "reduce/columns",
+            Self::Pairwise => "pairwise",
+            Self::Segment => "segment",
+        }
+    }
+
+    /// The kernel's name, as profilers show it.
+    pub fn entry(self) -> String {
+        format!("cuarray_{}", self.file().replace('/', "_"))
+    }
+}
+
+pub(super) struct Source<'a> {
+    pub variant: &'a Variant<'a>,
+    /// The size that the host gives `Params`, for the compiler to check.
+    pub argument_bytes: usize,
+}
+
+impl Display for Source<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let variant = self.variant;
+        let width = if variant.wide { 64 } else { 32 };
+        writeln!(f, "#include \"types.cuh\"\nusing Index = u{width};\nusing Offset = i{width};")?;
+        writeln!(f, "#define KERNEL_NAME {}", variant.strategy.entry())?;
+        let shared = [("THREADS", THREADS), ("MIN_BLOCKS", variant.resident_blocks), ("FAULTS", variant.faults())];
+        for (name, value) in shared.iter().chain(&variant.constants) {
+            writeln!(f, "constexpr int {name} = {value};")?;
+        }
+        writeln!(f, "#include \"{}\"", if variant.epilogue.is_some() { "reducers.cuh" } else { "nest.cuh" })?;
+        write_nest(f, "Body", &variant.body)?;
+        if let Some(epilogue) = &variant.epilogue {
+            write_nest(f, "Epilogue", epilogue)?;
+            let folds = variant.body.nest.program.iter().filter_map(|instr| match instr.action {
+                Action::Fold { reducer, .. } => Some(reducer_type(reducer, instr.dtype, variant.ordered)),
+                _ => None,
+            });
+            writeln!(f, "using Folds = Reducers<{}>;", list(folds))?;
+        }
+        writeln!(f, "#include \"{}.cuh\"", variant.strategy.file())?;
+        writeln!(f, "static_assert(sizeof(Params) == {});", self.argument_bytes)
+    }
+}
+
+fn list(items: impl Iterator<Item = String>) -> String {
+    items.collect::<Vec<_>>().join(", ")
+}
+
+fn reducer_type(reducer: Reducer, dtype: DType, ordered: bool) -> String {
+    let is_max = matches!(reducer, Reducer::Max | Reducer::ArgMax);
+    match reducer {
+        Reducer::ArgMin | Reducer::ArgMax => format!("Located<{is_max}, true, {ordered}, {dtype}>"),
+        _ if reducer.takes_position(dtype) => format!("Located<{is_max}, false, {ordered}, {dtype}>"),
+        Reducer::Min | Reducer::Max => format!("Extremum<{is_max}, {dtype}>"),
+        Reducer::Sum | Reducer::Product | Reducer::Deviance | Reducer::Norm => format!("{reducer:?}<{dtype}>"),
+    }
+}
+
+/// The bytes of a reducer's `State` in `kernels/reducers.cuh`, at most.
+pub(super) fn state_bytes(reducer: Reducer, dtype: DType, wide: bool) -> usize {
+    let value = dtype.size().max(4);
+    match reducer {
+        _ if reducer.takes_position(dtype) && (wide || dtype.real().size() == 8) => value.max(8) + 8,
+        _ if reducer.takes_position(dtype) => value + 4,
+        Reducer::Sum | Reducer::Product => dtype.widest().size(),
+        Reducer::Deviance => 32,
+        Reducer::Norm if dtype == DType::F64 => 24,
+        Reducer::Norm => 8,
+        _ => value,
+    }
+}
+
+fn write_nest(f: &mut Formatter<'_>, name: &str, form: &Form) -> fmt::Result {
+    let (nest, program) = (form.nest, &form.nest.program);
+    let (outer, inner) = (form.outer, nest.extents.len() - form.outer);
+    writeln!(f, "struct {name} {{\n    using Loops = Space<{outer}, {inner}, {}, {}>;", form.lanes, form.breaks)?;
+    let mut shares = Vec::new();
+    for (k, (operand, Class { access, flat, aligned })) in nest.operands.iter().zip(&form.classes).enumerate() {
+        writeln!(f, "    using O{k} = Operand<{}, Loops, Access::{access:?}, {flat}, {aligned}>;", operand.dtype)?;
+        match operand.role {
+            Role::Load => shares.push(format!("O{k}::Loaded")),
+            Role::Position => shares.push(format!("O{k}::Positions")),
+            Role::Store => {}
+        }
+    }
+    let outputs = || program.iter().filter(|instr| matches!(instr.action, Action::Store { .. } | Action::Fold { .. }));
+    writeln!(f, "    using Loaded = Tuple<{}>;", shares.join(", "))?;
+    writeln!(f, "    using Outputs = Tuple<{}>;", list(outputs().map(|instr| format!("Item<{}>", instr.dtype))))?;
+    writeln!(f, "    Loops space;\n    Tuple<{}> operands;", list((0..nest.operands.len()).map(|k| format!("O{k}"))))?;
+    for (k, scalar) in nest.scalars.iter().enumerate() {
+        writeln!(f, "    alignas(8) {} scalar{k};", scalar.dtype())?;
+    }
+    write_fetch(f, form)?;
+
+    writeln!(f, "    template <class Reader, class Folded>")?;
+    writeln!(f, "    __forceinline__ Outputs compute(Reader read, Folded folded, Faults& faults) const {{")?;
+    write_values(f, form, |_| true)?;
+    let register = |reg: Option<Reg>| reg.map_or("0".into(), |reg| format!("r{reg}"));
+    writeln!(f, "        Outputs outputs;")?;
+    for (k, instr) in outputs().enumerate() {
+        let (value, key, skip) = match instr.action {
+            Action::Fold { value, skip, key, .. } => (value, key, skip),
+            Action::Store { value, index, .. } => (value, index, None),
+            _ => continue,
+        };
+        writeln!(f, "        get<{k}>(outputs) = {{r{value}, {}, {}}};", register(key), register(skip))?;
+    }
+    writeln!(f, "        return outputs;\n    }}")?;
+
+    writeln!(f, "    template <bool STREAMING> __forceinline__ void write(Cursor at, const Outputs* outputs) const {{")?;
+    for (k, instr) in outputs().enumerate() {
+        if let Action::Store { operand, .. } = instr.action {
+            let [index, value] = ["key", "value"].map(|field| format!("[&](int lane) {{ return get<{k}>(outputs[lane]).{field}; }}"));
+            writeln!(f, "        get<{operand}>(operands).write<STREAMING>(space, at, {index}, {value});")?;
+        }
+    }
+    writeln!(f, "    }}\n}};")
+}
+
+/// `fetch` and `settle`. What a `take`'s index is made from has to settle early, inside `fetch`.
+fn write_fetch(f: &mut Formatter<'_>, form: &Form) -> fmt::Result {
+    let program = &form.nest.program;
+    let reads = program.iter().enumerate().filter_map(|(reg, instr)| match instr.action {
+        Action::Load { operand, index } => Some((reg, operand, index, "fetch")),
+        Action::Position { operand, index } => Some((reg, operand, index, "positions")),
+        _ => None,
+    });
+    let mut unsettled = Vec::new();
+    writeln!(f, "    __forceinline__ Loaded fetch(Cursor at) const {{\n        Loaded loaded;")?;
+    for (reg, operand, index, method) in reads {
+        let call = format!("get<{operand}>(loaded) = get<{operand}>(operands).{method}(space, at,");
+        if let Some(index) = index {
+            let needed = needed_for(program, index);
+            for (_, earlier) in unsettled.extract_if(.., |(reg, _)| needed[*reg]) {
+                writeln!(f, "        get<{earlier}>(loaded).settle();")?;
+            }
+            writeln!(f, "        {call} [&](int lane) {{")?;
+            writeln!(f, "        const Lane<Loaded> read{{loaded, lane, true}};\n        Faults faults;")?;
+            write_values(f, form, |reg| needed[reg])?;
+            writeln!(f, "        return r{index};\n        }});")?;
+        } else {
+            writeln!(f, "        {call} NoIndex{{}});")?;
+        }
+        unsettled.push((reg, operand));
+    }
+    writeln!(f, "        return loaded;\n    }}\n    static __forceinline__ void settle(Loaded& loaded) {{")?;
+    for (_, operand) in unsettled {
+        writeln!(f, "        get<{operand}>(loaded).settle();")?;
+    }
+    writeln!(f, "    }}")
+}
+
+/// Marks the instructions that compute `result` from what has been loaded.
+fn needed_for(program: &[Instr], result: Reg) -> Vec<bool> {
+    let mut needed = vec![false; program.len()];
+    needed[result as usize] = true;
+    for (reg, instr) in program.iter().enumerate().rev() {
+        if needed[reg] && !matches!(instr.action, Action::Load { .. } | Action::Position { .. }) {
+            instr.action.inputs().for_each(|input| needed[input as usize] = true);
+        }
+    }
+    needed
+}
+
+/// A statement for each wanted instruction that has a value.
+fn write_values(f: &mut Formatter<'_>, form: &Form, wanted: impl Fn(usize) -> bool) -> fmt::Result {
+    let program = &form.nest.program;
+    for (reg, &Instr { dtype, action }) in program.iter().enumerate().filter(|(reg, _)| wanted(*reg)) {
+        let value = match action {
+            Action::Load { operand, .. } | Action::Position { operand, .. } => format!("read.template operand<{operand}>()"),
+            Action::Scalar { scalar } => format!("scalar{scalar}"),
+            Action::Apply { op, args } => {
+                let input = program[args[0] as usize].dtype;
+                let body = (op.arm)(input).ok_or(fmt::Error)?.cuda;
+                let parameters = list(op.parameters.iter().map(|name| format!("{input} {name}")));
+                let args = list(args[..op.parameters.len()].iter().map(|arg| format!("r{arg}")));
+                format!("[]({parameters}) -> {dtype} {{ using T = {input}; return {body}; }}({args})")
+            }
+            Action::Cast { value } => format!("cast<{dtype}>(r{value})"),
+            Action::Select { condition, then, otherwise } => format!("r{condition} ? r{then} : r{otherwise}"),
+            Action::Bound { index, extent, fault: None } => format!("faults.bound<-1>(r{index}, r{extent})"),
+            Action::Bound { index, extent, fault: Some(word) } => {
+                // The garbage in a pack's spare lanes is no fault.
+                let guard = if form.varies[index as usize] { "!read.live ? 0 : " } else { "" };
+                format!("faults.bound<{word}>({guard}r{index}, r{extent})")
+            }
+            Action::Folded { fold } => format!("get<{fold}>(folded)"),
+            Action::Fold { .. } | Action::Store { .. } => continue,
+        };
+        writeln!(f, "        const {dtype} r{reg} = {value};")?;
+    }
+    Ok(())
+}

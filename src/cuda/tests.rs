@@ -1,0 +1,152 @@
+//! Compiles kernels with the real NVRTC, which needs no GPU. Run with `cargo test --lib -- --ignored`.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use rayon::prelude::*;
+
+use super::nvrtc::Nvrtc;
+use super::recipe::{Arguments, Context, Strategy};
+use super::source::Source;
+use super::tuning::Card;
+use crate::dtype::DType;
+use crate::graph::{Lazy, Node, Planner};
+use crate::layout::{AxisSet, Layout};
+use crate::op::{self, Op, Reducer};
+use crate::prelude::*;
+use crate::{Element, ErrorKind};
+
+const ARCHITECTURES: [u32; 3] = [75, 90, 120];
+const H100: Card = Card { architecture: 90, multiprocessors: 132, l2_bytes: 50 << 20 };
+
+const TYPES: [DType; 15] = {
+    use DType::*;
+    [Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, Bf16, F32, F64, Complex32, Complex64]
+};
+
+/// An array of any size that is only ever planned with, and so needs no memory.
+fn unread(dtype: DType, shape: &[usize]) -> Lazy {
+    let device = Device::cpu();
+    Node::data(&device, dtype, device.allocate(1).unwrap(), Layout::contiguous(shape)).into()
+}
+
+fn array<T: Element>(shape: &[usize]) -> Expr<T> {
+    Expr::new("array", unread(T::DTYPE, shape))
+}
+
+/// The strategy and source of each kernel that evaluating the expressions together takes.
+fn kernels(roots: &[Lazy]) -> Vec<(Strategy, String)> {
+    let mut planner = Planner::default();
+    for root in roots {
+        planner.result(root.node().unwrap());
+    }
+    let steps = planner.finish().steps.into_iter().map(|mut planned| {
+        let recipe = super::prepare(&mut planned.step, &H100);
+        let mut arguments = Arguments::default();
+        recipe.write_arguments(Context::default(), &mut arguments);
+        let source = Source { variant: &recipe.variant, argument_bytes: arguments.bytes().len() };
+        (recipe.variant.strategy, source.to_string())
+    });
+    steps.collect()
+}
+
+fn compile(kernels: &[(Strategy, String)], architectures: &[u32]) {
+    static NVRTC: LazyLock<Nvrtc> = LazyLock::new(|| Nvrtc::find(&Nvrtc::folders(), 13, 120).unwrap());
+    kernels.par_iter().for_each(|(_, source)| {
+        for &architecture in architectures {
+            assert!(NVRTC.compile(source, architecture).unwrap().starts_with(b"\x7fELF"));
+        }
+    });
+}
+
+/// Expressions that between them reach every strategy, each of its modes, and every kind of access.
+fn samples() -> Vec<Lazy> {
+    let (x, odd) = (array::<f32>(&[4096, 4096]), array::<u8>(&[4099, 4099]));
+    let (points, picks) = (array::<f32>(&[70_000, 784]), array::<i32>(&[70_000, 500]));
+    let distances = |m, n, d| cdist(array::<f32>(&[m, d]), array::<f32>(&[n, d]), Metric::Euclidean).lazy;
+    let (keys, values) = (unread(DType::I64, &[1 << 20]), unread(DType::F64, &[1 << 20]));
+    vec![
+        (&x + x.flip(1) * 2.0).lazy,
+        (odd.slice(s![.., 1..]) + odd.slice(s![..;-1, ..0;-1]) + array::<u8>(&[4099, 1])).lazy,
+        (array::<f16>(&[1 << 20, 3]) - array::<f16>(&[3])).lazy,
+        array::<f32>(&[80_000, 80_000]).nan_to_num().lazy,
+        (&x + x.t()).lazy,
+        x.take(array::<i64>(&[100]), 1).take(array::<u8>(&[7]), 0).lazy,
+        array::<f32>(&[1 << 20, 3]).norm(1).lazy,
+        array::<bf16>(&[2, 1 << 20]).nanargmax(0).lazy,
+        array::<f32>(&[80_000, 80_000]).nansum(..).lazy,
+        array::<Complex32>(&[400, 32, 28, 28]).max(..).lazy,
+        odd.sum(1).lazy,
+        array::<f64>(&[1 << 20, 9]).norm(1).lazy,
+        x.t().argmin(..).lazy,
+        (points.take(&picks, 0) - points.expand_dims(1)).square().sum(-1).sqrt().lazy,
+        x.nanvar(0, 1).lazy,
+        array::<Complex64>(&[1 << 20, 3]).prod(0).lazy,
+        array::<i16>(&[1 << 20, 3]).min(0).lazy,
+        distances(10_000, 30_000, 9),
+        distances(1000, 1001, 128),
+        cdist(array::<f64>(&[3, 500, 40]), array::<f64>(&[3, 500, 40]), Metric::Cityblock).lazy,
+        values.segment(Reducer::Sum, &keys, 1000),
+        keys.segment(Reducer::Max, &keys, 1000) + keys.segment(Reducer::Sum, &keys, 1000),
+    ]
+}
+
+#[test]
+#[ignore = "needs NVRTC 13"]
+fn every_kernel_family_compiles() {
+    let kernels: Vec<_> = samples().into_iter().flat_map(|sample| kernels(&[sample])).collect();
+    use Strategy::*;
+    let all = [MapLinear, MapTiled, ReduceShort, ReduceRows, ReduceColumns, Pairwise, Segment];
+    assert_eq!(kernels.iter().map(|kernel| kernel.0).collect::<HashSet<_>>(), all.into());
+    compile(&kernels, &ARCHITECTURES);
+}
+
+#[test]
+#[ignore = "needs NVRTC 13"]
+fn every_op_cast_and_reducer_compiles() {
+    let mut ops: Vec<&'static Op> = Vec::new();
+    macro_rules! collect {
+        ($($(#[$doc:meta])* $OP:ident = $vis:vis fn $name:ident $parameters:tt -> $output:ident where $bound:ident, cost $cost:literal $arms:tt)*) => {
+            ops.extend([$(&op::$OP),*]);
+        };
+    }
+    op::tables!(collect);
+    use Reducer::*;
+    let of_type = |dtype: DType| {
+        let x = unread(dtype, &[1000]);
+        let applied = ops.iter().filter(|op| (op.arm)(dtype).is_some()).map(|op| Lazy::apply(op, &[&x; 3][..op.parameters.len()]));
+        let reducers = [Sum, Product, Min, Max, ArgMin, ArgMax, Deviance, Norm];
+        let reducers = &reducers[..if matches!(dtype, DType::F32 | DType::F64) { 8 } else if dtype.is_half() { 0 } else { 6 }];
+        let reduced = reducers.iter().map(|&reducer| x.reduce(reducer, AxisSet::from_iter([0]), false, None));
+        kernels(&applied.chain(TYPES.map(|to| x.cast(to))).chain(reduced).collect::<Vec<_>>())
+    };
+    // Only conversions and extrema differ by architecture, and the oldest has the code that the others skip.
+    compile(&TYPES.into_iter().flat_map(of_type).collect::<Vec<_>>(), &[75]);
+}
+
+#[test]
+fn sizes_and_scalars_are_not_in_the_source() {
+    let sources = |n: usize, scale: f32| {
+        let x = array::<f32>(&[n]);
+        kernels(&[((&x - x.mean(..)) * scale).lazy])
+    };
+    assert_eq!(sources(100_000, 2.0), sources(76_543_211, -0.5));
+}
+
+#[test]
+fn a_missing_nvrtc_is_an_error_that_says_how_to_get_one() {
+    let empty = tempfile::tempdir().unwrap();
+    let error = Nvrtc::find(&[empty.path().into()], 12, 90).err().unwrap();
+    assert_eq!(error.kind(), ErrorKind::Installation);
+    for part in ["no NVRTC", &*empty.path().to_string_lossy(), "pip install nvidia-cuda-nvrtc-cu12", "CUARRAY_NVRTC_DIR"] {
+        assert!(error.to_string().contains(part), "{error}");
+    }
+}
+
+#[test]
+#[ignore = "needs NVRTC 13"]
+fn an_unfit_nvrtc_is_named() {
+    let reason = |driver, architecture| Nvrtc::find(&Nvrtc::folders(), driver, architecture).err().unwrap().to_string();
+    assert!(reason(12, 999).contains("is newer than the driver"));
+    assert!(reason(13, 999).contains("cannot compile for sm_999"));
+}

@@ -1,0 +1,61 @@
+//! The thresholds that strategies share. Figures are from an H100.
+
+use crate::plan::Nest;
+use crate::program::Action;
+
+/// What planning needs to know about a GPU.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Card {
+    /// Compute capability, as in `sm_90`.
+    pub architecture: u32,
+    pub multiprocessors: usize,
+    pub l2_bytes: usize,
+}
+
+pub(super) const THREADS: usize = 256;
+
+/// The widest load or store.
+pub(super) const VECTOR_BYTES: usize = 16;
+
+/// How much work, in additions, a kernel may unroll. Compile time grows with it, and a kernel that reaches it is
+/// bound by arithmetic anyway.
+const UNROLLED_COST: usize = 512;
+
+pub(super) fn knob(name: &str, default: usize) -> usize {
+    static KNOBS: std::sync::LazyLock<Vec<(String, usize)>> = std::sync::LazyLock::new(|| {
+        let all = std::env::var("KNOBS").unwrap_or_default();
+        all.split(',').filter_map(|k| k.split_once('=')).map(|(k, v)| (k.into(), v.parse().unwrap())).collect()
+    });
+    KNOBS.iter().find(|k| k.0 == name).map_or(default, |k| k.1)
+}
+
+/// Rough work for one element, in additions.
+pub(super) fn cost(nest: &Nest) -> usize {
+    let cost = |action| match action {
+        Action::Apply { op, .. } => op.cost as usize,
+        Action::Bound { .. } | Action::Fold { .. } => 4,
+        Action::Scalar { .. } => 0,
+        _ => 1,
+    };
+    nest.program.iter().map(|instr| cost(instr.action)).sum::<usize>().max(1)
+}
+
+/// The most elements, a power of two, that one thread's code should spell out.
+pub(super) fn max_unrolled(cost: usize) -> usize {
+    floor_power_of_two(UNROLLED_COST / cost).min(64)
+}
+
+/// Blocks that the compiler must leave room for on a multiprocessor, given the bytes of registers that a thread
+/// needs for data. Four blocks have 64 registers a thread.
+pub(super) fn resident_blocks(register_bytes: usize, cost: usize) -> usize {
+    match register_bytes + cost {
+        ..=176 => 4,
+        177..=240 => 3,
+        _ => 2,
+    }
+}
+
+/// At least 1.
+pub(super) fn floor_power_of_two(value: usize) -> usize {
+    1 << value.max(1).ilog2()
+}
