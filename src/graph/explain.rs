@@ -73,8 +73,8 @@ pub(crate) fn explain(roots: &[Arc<Node>]) -> Result<Explanation> {
         };
         format!("{work} -> {}", planned.slots(Role::Store).map(name).collect::<Vec<_>>().join(", "))
     };
-    let temporary_bytes =
-        plan.slots.iter().sum::<usize>() - results.iter().map(|&slot| plan.slots[slot]).sum::<usize>();
+    let temporaries = (0..plan.slots.len()).filter(|slot| !results.contains(slot));
+    let temporary_bytes = temporaries.map(|slot| plan.slots[slot]).fold(0, usize::saturating_add);
     Ok(Explanation { lines: plan.steps.iter().map(line).collect(), temporary_bytes })
 }
 

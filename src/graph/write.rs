@@ -120,7 +120,7 @@ impl Write {
         let store = last.operands.iter().find(|operand| operand.role == Role::Store).expect("a write stores");
         let is_safe = [&step.body].into_iter().chain(step.epilogue()).all(|nest| {
             nest.operands.iter().filter(|load| reads(load, buffer)).all(|load| {
-                (std::ptr::eq(nest, last) && load.moves_with(store))
+                (std::ptr::eq(nest, last) && load.moves_with(store, &last.extents))
                     || load.avoids(&nest.extents, store, &last.extents)
             })
         });

@@ -3,9 +3,12 @@
 use super::Operand;
 
 impl Operand {
-    /// Whether both are at the same element at each position of their nest.
-    pub fn moves_with(&self, other: &Self) -> bool {
-        (self.pitch, other.pitch) == (0, 0) && self.offset == other.offset && self.strides == other.strides
+    /// Whether both are at the same element at each position of their nest, and at no other position.
+    pub fn moves_with(&self, other: &Self, extents: &[usize]) -> bool {
+        let repeats = extents.iter().zip(&self.strides).any(|(&extent, &stride)| extent > 1 && stride == 0);
+        !repeats
+            && (self.pitch, other.pitch) == (0, 0)
+            && (self.offset, &self.strides) == (other.offset, &other.strides)
     }
 
     /// Whether it is certain that they have no element in common, each over the extents of its own nest.

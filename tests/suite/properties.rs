@@ -254,7 +254,7 @@ impl<'d, T: Whole> Program<'d, T> {
     }
 
     fn grow(&mut self) -> Result<()> {
-        let steps: [fn(&mut Self, &Value<T>) -> Step<T>; 14] = [
+        let steps: [fn(&mut Self, &_) -> _; 14] = [
             Self::elementwise,
             Self::elementwise,
             Self::elementwise,

@@ -142,6 +142,12 @@ tests! {
         assert_same(&x, &array![[22, 8, 24, 0, 43], [12, 7, 14, 0, 23]]);
     }
 
+    fn equal_indices_along_an_axis_of_extent_1_read_first(device) {
+        let mut x = device.ones::<i32>([2, 3])?.slice(s![..1]).eval()?;
+        x.put(vec![0; 10_000], &x + 1, 0)?;
+        assert_same(&x, &array![[2, 2, 2]]);
+    }
+
     fn of_many_equal_indices_the_last_wins(device) {
         let indices = random::<u16>(2, &[100_000], 0.0, 900.0);
         let (mut x, mut expected) = (device.full([1000], -1)?, vec![-1; 1000]);
