@@ -2,11 +2,14 @@
 
 #[macro_use]
 mod harness;
+mod cdist;
+mod center_of_mass;
 mod create;
 mod display;
 mod edge_cases;
 mod fixtures;
 mod fusion;
+mod gathered;
 mod huge;
 mod indexing;
 mod layouts;
