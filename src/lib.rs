@@ -1,4 +1,32 @@
-//! NumPy-style arrays on NVIDIA GPUs.
+//! NumPy-style arrays on NVIDIA GPUs, with a CPU device that runs the same programs.
+//!
+//! ```
+//! use cuarray::prelude::*;
+//!
+//! fn main() -> Result<()> {
+//!     let device = Device::auto()?; // the first GPU, or else the CPU
+//!     let x = device.array(&[3.0_f32, 4.0, f32::NAN, 2.0], [2, 2])?;
+//!     let lengths = x.square().nansum(1).sqrt(); // one kernel, which has not run yet
+//!     assert_eq!(lengths.to_vec()?, [5.0, 2.0]);
+//!     Ok(())
+//! }
+//! ```
+//!
+//! | Item | Role |
+//! |---|---|
+//! | [`Device`] | A GPU or the CPU. It makes arrays, and owns their memory |
+//! | [`Array<T>`] | Data on a device. It derefs to `Expr<T>`, and adds the methods that write |
+//! | [`Expr<T>`] | A computation that has not run. It has the views, the math and the reductions |
+//! | [`Expr::eval`], [`eval`] | Run one expression, or several that share work, in as few kernels as possible |
+//! | [`distance`], [`ndimage`] | SciPy's pairwise distances and labelled measurements |
+//! | [`Element`], [`Number`], [`Float`], ... | The bounds for generic code |
+//!
+//! Results are NumPy's, under the Python Array API standard's names; search for NumPy's name to find one. A mistake
+//! made while building an expression is an [`Error`] when it runs, which names the operation, the values and the
+//! caller's line. No function panics on bad input.
+//!
+//! Building needs nothing of NVIDIA's. A GPU needs the driver and the NVRTC library, found on the loader's path or in
+//! the folder `CUARRAY_NVRTC_DIR`. The `docs` folder of the source has guides to installation, accuracy and fusion.
 
 // Each layer imports only from those above it.
 mod error;
@@ -43,4 +71,13 @@ pub mod prelude {
     pub use crate::{
         Array, Complex32, Complex64, Device, Expr, Result, bf16, concat, eval, f16, keep, s, stack, where_,
     };
+}
+
+/// Runs the Rust code of the README and the guides as doctests.
+#[cfg(doctest)]
+mod guides {
+    #[doc = include_str!("../README.md")]
+    mod readme {}
+    #[doc = include_str!("../docs/numpy.md")]
+    mod numpy {}
 }
