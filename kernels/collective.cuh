@@ -5,26 +5,21 @@
 
 constexpr u32 WHOLE_WARP = ~0u;
 
-// Applies `f` to each 32-bit word of a value.
-template <class T, class F> __forceinline__ T map_words(T value, F f) {
+// The whole warp calls this.
+template <class T> __forceinline__ T shuffle_down(T value, u32 distance) {
     static_assert(sizeof(T) % 4 == 0);
     u32 words[sizeof(T) / 4];
     memcpy(words, &value, sizeof(T));
-    UNROLLED(i, sizeof(T) / 4) words[i] = f(words[i], i);
+    UNROLLED(i, sizeof(T) / 4) words[i] = __shfl_down_sync(WHOLE_WARP, words[i], distance);
     memcpy(&value, words, sizeof(T));
     return value;
 }
 
-// The whole warp calls this.
-template <class T> __forceinline__ T shuffle_down(T value, u32 distance) {
-    return map_words(value, [&](u32 word, int) { return __shfl_down_sync(WHOLE_WARP, word, distance); });
-}
-
 // Merges the states of each aligned group of `lanes` threads, a power of two up to the block's size. The whole
 // block calls this, and the first thread of each group holds the result.
-template <class R> __forceinline__ typename R::States merge_group(typename R::States states, u32 lanes) {
+template <class R, bool UNROLL_MERGE> __forceinline__ typename R::States merge_group(typename R::States states, u32 lanes) {
     const auto across_warp = [&](u32 width) {
-#pragma unroll 1
+#pragma unroll(UNROLL_MERGE ? 5 : 1)
         for (u32 distance = 1; distance < width; distance *= 2) states = R::merge(states, shuffle_down(states, distance));
     };
     across_warp(min(lanes, 32));

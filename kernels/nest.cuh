@@ -80,6 +80,12 @@ template <class Nest> struct Pack {
         loaded = nest.fetch(at);
     }
 
+    // Likewise for a pack that is known to be whole, which needs no masks.
+    __forceinline__ void fetch_whole(const Nest& nest, Index outer, Index inner) {
+        live = LANES, at = {outer, inner, LANES};
+        loaded = nest.fetch(at);
+    }
+
     __forceinline__ void settle() { Nest::settle(loaded); }
 
     template <class Folded> __forceinline__ Outputs compute(const Nest& nest, int lane, Folded folded, Faults& faults) const {

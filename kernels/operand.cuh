@@ -23,20 +23,20 @@ template <class T, class Space, Access ACCESS, bool FLAT, bool ALIGNED> struct a
     i64 pitch;
     Offset strides[Space::RANK];
 
-    // The offset of a lane; for one past the pack's count, that of its last.
+    // The offset of a lane along the inner axes; for one past the pack's count, that of its last.
     Offset offset(const Space& space, Cursor at, int lane) const {
-        const Offset outer = space.outer_offset(at.outer, strides);
         if (lane > 0) lane = min(lane, at.count - 1);
-        if constexpr (FLAT) return outer + STEP * Offset(at.inner + lane);
-        else if constexpr (BREAKS) return outer + space.inner_offset(at.inner + lane, strides);
-        else return outer + space.inner_offset(at.inner, strides) + lane * last_stride();
+        if constexpr (FLAT) return STEP * Offset(at.inner + lane);
+        else if constexpr (BREAKS) return space.inner_offset(at.inner + lane, strides);
+        else return space.inner_offset(at.inner, strides) + lane * last_stride();
     }
 
     Offset last_stride() const { return ACCESS == Access::Scattered ? strides[Space::RANK - 1] : STEP; }
 
     // `index(lane)` is the index of a `take`. Unless the access is scattered, all lanes have the same.
     template <class Indexer> T* address(const Space& space, Cursor at, int lane, Indexer index) const {
-        return base + index(ACCESS == Access::Scattered ? lane : 0) * pitch + offset(space, at, lane);
+        T* const start = base + space.outer_offset(at.outer, strides) + index(ACCESS == Access::Scattered ? lane : 0) * pitch;
+        return start + offset(space, at, lane);
     }
 
     template <class U> struct Elements {
@@ -97,7 +97,7 @@ template <class T, class Space, Access ACCESS, bool FLAT, bool ALIGNED> struct a
         Positions result;
         UNROLLED(lane, LANES) {
             const Offset along = BREAKS ? offset(space, at, lane) : offset(space, at, 0) + lane * last_stride();
-            result.values[lane] = i64(base) + index(lane) * pitch + along;
+            result.values[lane] = i64(base) + index(lane) * pitch + (space.outer_offset(at.outer, strides) + along);
         }
         return result;
     }

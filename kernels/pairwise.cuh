@@ -94,8 +94,10 @@ KERNEL(Params) {
     const auto finish_row = [&](u32 row, auto result) {
         if (first_row + row >= p.rows) return;
         UNROLLED(part, COLUMNS / STORE_LANES) {
+            const Index column = first_column + (part * 32 + lane) * STORE_LANES;
+            if (column >= p.columns) return;
             Pack<Epilogue> pack;
-            pack.fetch(p.epilogue, batch * p.rows + first_row + row, first_column + (part * 32 + lane) * STORE_LANES, p.columns);
+            pack.fetch_whole(p.epilogue, batch * p.rows + first_row + row, column);
             pack.template finish<STREAM>(p.epilogue, faults, [&](int c) { return Folds::Results{result(part + c)}; });
         }
     };

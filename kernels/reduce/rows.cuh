@@ -21,8 +21,9 @@ KERNEL(Params) {
     constexpr int LANES = Pack<Body>::LANES;
     using States = Folds::States;
     p.context.begin();
-    const u32 lanes = 1 << p.group, groups = THREADS >> p.group, member = threadIdx.x & (lanes - 1);
-    const auto row = [&](int r) { return (Index(blockIdx.x) * ROWS + r) * groups + (threadIdx.x >> p.group); };
+    const u32 group = FIXED_GROUP != 0 ? FIXED_GROUP : p.group;
+    const u32 lanes = 1 << group, groups = THREADS >> group, member = threadIdx.x & (lanes - 1);
+    const auto row = [&](int r) { return (Index(blockIdx.x) * ROWS + r) * groups + (threadIdx.x >> group); };
     const auto owns = [&](int r) { return member == 0 && row(r) < p.rows; };
     States* const scratch = static_cast<States*>(p.context.scratch);
 
@@ -36,21 +37,30 @@ KERNEL(Params) {
     const Index begin = CARRIES ? p.context.pass * p.stretch : 0;
     const Index end = CARRIES ? min(begin + p.stretch, p.length) : p.length;
     const Index width = lanes * LANES;
-#pragma unroll 1
-    for (Index i = begin + blockIdx.y * UNROLL * width + member * LANES; i < end; i += gridDim.y * UNROLL * width) {
+    const auto round = [&](Index first, auto whole) {
         Pack<Body> packs[ROWS][UNROLL];
-        UNROLLED(r, ROWS) UNROLLED(u, UNROLL) packs[r][u].fetch(p.body, min(row(r), p.rows - 1), i + u * width, end);
+        UNROLLED(r, ROWS) UNROLLED(u, UNROLL) {
+            const Index outer = min(row(r), p.rows - 1), inner = first + member * LANES + u * width;
+            if constexpr (whole.VALUE) packs[r][u].fetch_whole(p.body, outer, inner);
+            else packs[r][u].fetch(p.body, outer, inner, end);
+        }
         UNROLLED(r, ROWS) {
             UNROLLED(u, UNROLL) packs[r][u].settle();
             const auto outputs = [&](int n) { return packs[r][n / LANES].compute(p.body, n % LANES, 0, faults); };
-            if (FAST_WHOLE && packs[r][UNROLL - 1].live == LANES) {
-                Folds::fold<UNROLL * LANES>(states[r], outputs, [](int) { return true; });
-            } else {
-                Folds::fold<UNROLL * LANES>(states[r], outputs, [&](int n) { return n % LANES < packs[r][n / LANES].live; });
+            Folds::fold<UNROLL * LANES>(states[r], outputs, [&](int n) { return n % LANES < packs[r][n / LANES].live; });
+        }
+    };
+#pragma unroll 1
+    for (Index first = begin + blockIdx.y * UNROLL * width; first < end; first += gridDim.y * UNROLL * width) {
+        if constexpr (FAST_WHOLE) {
+            if (first + UNROLL * width <= end) {
+                round(first, Constant<true>{});
+                continue;
             }
         }
+        round(first, Constant<false>{});
     }
-    UNROLLED(r, ROWS) states[r] = merge_group<Folds>(states[r], lanes);
+    UNROLLED(r, ROWS) states[r] = merge_group<Folds, FIXED_GROUP != 0>(states[r], lanes);
 
     // A split row has whole blocks to itself.
     if (ROWS == 1 && !CARRIES && gridDim.y > 1) {
@@ -59,7 +69,7 @@ KERNEL(Params) {
         if (!is_last_to_arrive(p.context.counters + blockIdx.x, gridDim.y)) return faults.report(p.context);
         states[0] = Folds::identity();
         for (u32 block = member; block < gridDim.y; block += THREADS) states[0] = Folds::merge(states[0], partials[block]);
-        states[0] = merge_group<Folds>(states[0], THREADS);
+        states[0] = merge_group<Folds, false>(states[0], THREADS);
     }
 
     UNROLLED(r, ROWS) if (owns(r)) {

@@ -36,7 +36,7 @@ pub(super) fn prepare<'s>(pairs: &Pairwise, body: &'s mut Nest, epilogue: &'s mu
     let (row_tiles, column_tiles) = (pairs.rows.div_ceil(tile_rows), pairs.columns.div_ceil(tile_columns));
 
     let results = Loops::new(epilogue.extents.len() - 1);
-    let stores = Some(Form::new(epilogue, results, columns)).filter(Form::stores_vectors);
+    let stores = Some(Form::new(epilogue, results, columns)).filter(|form| form.stores_vectors() && pairs.columns.is_multiple_of(columns));
     let stores = stores.unwrap_or_else(|| Form::new(epilogue, results, 1));
     let reach = (pairs.batches * pairs.rows + tile_rows).max(pairs.columns + tile_columns).max(pairs.features + SLAB);
     let mut recipe = Recipe::new(Strategy::Pairwise, Form::new(body, Loops::new(batch_rank), 1), Some(stores), reach);

@@ -35,7 +35,7 @@ pub(super) fn prepare<'s>(body: &'s Nest, epilogue: &'s Nest, reduction: &Reduct
     let (per_round, rows_per_block) = (group * unroll * form.lanes, THREADS / group * rows_at_once);
     let splits = if rows_per_block == 1 && passes == 1 { splits(rows, length.div_ceil(per_round), resident_blocks, card) } else { 1 };
 
-    let fast_whole = form.lanes >= knob("fast_whole", 8) && group >= 8;
+    let fast_whole = form.lanes >= knob("fast_whole", 8) && group >= 8 || passes > 1;
     let reach = (rows + rows_per_block).max(length + (splits + 1) * per_round + if passes > 1 { stretch } else { 0 });
     let mut recipe = Recipe::new(Strategy::ReduceRows, form, Some(Form::new(epilogue, Loops::new(0), 1)), reach);
     recipe.variant.resident_blocks = resident_blocks;
@@ -43,6 +43,7 @@ pub(super) fn prepare<'s>(body: &'s Nest, epilogue: &'s Nest, reduction: &Reduct
         ("UNROLL", unroll),
         ("ROWS", rows_at_once),
         ("CARRIES", (passes > 1).into()),
+        ("FIXED_GROUP", if passes > 1 { group.ilog2() as usize } else { 0 }),
         ("FAST_WHOLE", fast_whole.into()),
     ]);
     recipe.geometry.extend([rows, length, group.ilog2() as usize, stretch].map(Field::Index));
