@@ -17,13 +17,12 @@ struct Divisor {
 // A pack: up to `LANES` neighbours along the inner axes, which one thread loads, computes and stores together.
 // `count` is at least 1. Lanes past it hold garbage.
 struct Cursor {
-    Index outer, inner;
+    Index inner;
     int count;
 };
 
-// The loops of a nest, as two groups with a row-major index each. Kernels keep `outer` fixed in their hot loops,
-// so its arithmetic, and any index loaded by it, is hoisted. `BREAKS` says whether a pack can cross the end of
-// the last axis.
+// The loops of a nest, as two groups with a row-major index each. Kernels keep the outer one fixed in their hot
+// loops. `BREAKS` says whether a pack can cross the end of the last axis.
 template <int OUTER_RANK, int INNER_RANK, int LANES_, bool BREAKS_> struct alignas(8) Space {
     static constexpr int OUTER = OUTER_RANK, INNER = INNER_RANK, RANK = OUTER + INNER, LANES = LANES_;
     static constexpr bool BREAKS = BREAKS_;

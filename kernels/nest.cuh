@@ -4,9 +4,11 @@
 //   space, operands, scalars   its arguments
 //   Loaded                     a tuple with each operand's share of a pack
 //   Outputs                    a tuple with an `Item` for each store or fold
-//   fetch(cursor)              issues a pack's loads
-//   compute(read, folded, faults)   runs the program for one element
-//   write<STREAMING>(cursor, outputs)   stores a pack
+//   Row, row(outer)            all that depends on the outer index alone: origins, and loads that never move
+//   fetch(row, cursor)         issues a pack's other loads
+//   settle(loaded)             waits for them
+//   compute(read, folded, faults)            runs the program for one element
+//   write<STREAMING>(row, cursor, outputs)   stores a pack
 #pragma once
 #include "operand.cuh"
 #include "ops.cuh"
@@ -66,7 +68,9 @@ template <class Loaded> struct Lane {
 template <class Nest> struct Pack {
     static constexpr int LANES = Nest::Loops::LANES;
     using Outputs = typename Nest::Outputs;
+    using Row = typename Nest::Row;
 
+    Row row;
     Cursor at;
     // How many lanes are wanted; 0 for a pack past the end.
     int live;
@@ -74,16 +78,16 @@ template <class Nest> struct Pack {
 
     // Starts on the pack at `inner`, of the elements before `end`, which is not 0. A pack past the end reads the
     // first element instead, which keeps branches away from the loads.
-    __forceinline__ void fetch(const Nest& nest, Index outer, Index inner, Index end) {
+    __forceinline__ void fetch(const Nest& nest, const Row& in, Index inner, Index end) {
         live = inner < end ? min(end - inner, Index(LANES)) : 0;
-        at = {outer, live > 0 ? inner : 0, max(live, 1)};
-        loaded = nest.fetch(at);
+        row = in, at = {live > 0 ? inner : 0, max(live, 1)};
+        loaded = nest.fetch(row, at);
     }
 
     // Likewise for a pack that is known to be whole, which needs no masks.
-    __forceinline__ void fetch_whole(const Nest& nest, Index outer, Index inner) {
-        live = LANES, at = {outer, inner, LANES};
-        loaded = nest.fetch(at);
+    __forceinline__ void fetch_whole(const Nest& nest, const Row& in, Index inner) {
+        live = LANES, row = in, at = {inner, LANES};
+        loaded = nest.fetch(row, at);
     }
 
     __forceinline__ void settle() { Nest::settle(loaded); }
@@ -98,7 +102,7 @@ template <class Nest> struct Pack {
         settle();
         Outputs outputs[LANES];
         UNROLLED(lane, LANES) outputs[lane] = compute(nest, lane, folded(lane), faults);
-        nest.template write<STREAMING>(at, outputs);
+        nest.template write<STREAMING>(row, at, outputs);
     }
 
     __forceinline__ void finish(const Nest& nest, Faults& faults) {
@@ -110,7 +114,7 @@ template <class Nest> struct Pack {
 template <class Nest, class Folded> __forceinline__ void finish_one(const Nest& nest, Index index, Folded folded, Faults& faults) {
     static_assert(Nest::Loops::LANES == 1);
     Pack<Nest> pack;
-    pack.fetch(nest, 0, index, index + 1);
+    pack.fetch_whole(nest, nest.row(0), index);
     pack.finish(nest, faults, [&](int) { return folded; });
 }
 

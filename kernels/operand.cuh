@@ -11,14 +11,15 @@ enum class Access { Same, Forward, Backward, Scattered };
 
 // `FLAT` says that `ACCESS` holds over all the inner axes, so that breaks do not matter. `ALIGNED` says that every
 // pack is one aligned vector.
-template <class T, class Space, Access ACCESS, bool FLAT, bool ALIGNED> struct alignas(8) Operand {
+template <class T, class Space, Access ACCESS, bool FLAT, bool ALIGNED, class Base_ = T*> struct alignas(8) Operand {
+    // A pointer, or an `i64` for a position.
+    using Base = Base_;
     using Element = T;
     static constexpr int LANES = Space::LANES, SIZE = sizeof(T);
     static constexpr int STEP = ACCESS == Access::Forward ? 1 : ACCESS == Access::Backward ? -1 : 0;
     static constexpr bool BREAKS = Space::BREAKS && !FLAT;
 
-    // For a position, this holds the first value instead.
-    T* base;
+    Base base;
     // The stride of a `take`'s index.
     i64 pitch;
     Offset strides[Space::RANK];
@@ -33,10 +34,12 @@ template <class T, class Space, Access ACCESS, bool FLAT, bool ALIGNED> struct a
 
     Offset last_stride() const { return ACCESS == Access::Scattered ? strides[Space::RANK - 1] : STEP; }
 
-    // `index(lane)` is the index of a `take`. Unless the access is scattered, all lanes have the same.
-    template <class Indexer> T* address(const Space& space, Cursor at, int lane, Indexer index) const {
-        T* const start = base + space.outer_offset(at.outer, strides) + index(ACCESS == Access::Scattered ? lane : 0) * pitch;
-        return start + offset(space, at, lane);
+    // Where the inner index is 0. `index` is that of a `take`, if it is the same all along the inner axes.
+    Base origin(const Space& space, Index outer, i64 index) const { return base + space.outer_offset(outer, strides) + index * pitch; }
+
+    // `index(lane)` is the index of any other `take`. Unless the access is scattered, all lanes have the same.
+    template <class Indexer> Base address(const Space& space, Base origin, Cursor at, int lane, Indexer index) const {
+        return origin + index(ACCESS == Access::Scattered ? lane : 0) * pitch + offset(space, at, lane);
     }
 
     template <class U> struct Elements {
@@ -66,8 +69,8 @@ template <class T, class Space, Access ACCESS, bool FLAT, bool ALIGNED> struct a
     using Loaded = Either<ACCESS == Access::Scattered, Elements<T>, Either<ACCESS == Access::Same, Repeated, Run>>;
     using Positions = Elements<i64>;
 
-    template <class Indexer> __forceinline__ Loaded fetch(const Space& space, Cursor at, Indexer index) const {
-        const auto element = [&](int lane) { return load(address(space, at, lane, index)); };
+    template <class Indexer> __forceinline__ Loaded fetch(const Space& space, Base origin, Cursor at, Indexer index) const {
+        const auto element = [&](int lane) { return load(address(space, origin, at, lane, index)); };
         Loaded loaded;
         if constexpr (ACCESS == Access::Scattered) {
             UNROLLED(lane, LANES) loaded.values[lane] = element(lane);
@@ -78,7 +81,7 @@ template <class T, class Space, Access ACCESS, bool FLAT, bool ALIGNED> struct a
             loaded.low = Vector<T, LANES>::of([&](int j) { return element(STEP > 0 ? j : LANES - 1 - j); });
             loaded.high = {}, loaded.shift = 0;
         } else {
-            const T* first = address(space, at, 0, index);
+            const T* first = address(space, origin, at, 0, index);
             const T* window = STEP > 0 ? first : first - (LANES - 1);
             if constexpr (ALIGNED) {
                 loaded.low = Vector<T, LANES>::load(window);
@@ -93,23 +96,23 @@ template <class T, class Space, Access ACCESS, bool FLAT, bool ALIGNED> struct a
         return loaded;
     }
 
-    template <class Indexer> __forceinline__ Positions positions(const Space& space, Cursor at, Indexer index) const {
+    template <class Indexer> __forceinline__ Positions positions(const Space& space, Base origin, Cursor at, Indexer index) const {
         Positions result;
         UNROLLED(lane, LANES) {
             const Offset along = BREAKS ? offset(space, at, lane) : offset(space, at, 0) + lane * last_stride();
-            result.values[lane] = i64(base) + index(lane) * pitch + (space.outer_offset(at.outer, strides) + along);
+            result.values[lane] = origin + index(lane) * pitch + along;
         }
         return result;
     }
 
     template <bool STREAMING, class Indexer, class Value>
-    __forceinline__ void write(const Space& space, Cursor at, Indexer index, Value value) const {
+    __forceinline__ void write(const Space& space, Base origin, Cursor at, Indexer index, Value value) const {
         if constexpr (ACCESS == Access::Forward && ALIGNED) {
             if (at.count == LANES) {
-                return Vector<T, LANES>::of(value).template store<STREAMING>(address(space, at, 0, index));
+                return Vector<T, LANES>::of(value).template store<STREAMING>(address(space, origin, at, 0, index));
             }
         }
-        UNROLLED(lane, LANES) if (lane < at.count) store<STREAMING>(address(space, at, lane, index), value(lane));
+        UNROLLED(lane, LANES) if (lane < at.count) store<STREAMING>(address(space, origin, at, lane, index), value(lane));
     }
 
   private:

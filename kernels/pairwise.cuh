@@ -97,7 +97,7 @@ KERNEL(Params) {
             const Index column = first_column + (part * 32 + lane) * STORE_LANES;
             if (column >= p.columns) return;
             Pack<Epilogue> pack;
-            pack.fetch_whole(p.epilogue, batch * p.rows + first_row + row, column);
+            pack.fetch_whole(p.epilogue, p.epilogue.row(batch * p.rows + first_row + row), column);
             pack.template finish<STREAM>(p.epilogue, faults, [&](int c) { return Folds::Results{result(part + c)}; });
         }
     };

@@ -103,7 +103,7 @@ KERNEL(Params) {
 #pragma unroll 1
     for (Index warp_first = (thread - lane) * LANES; warp_first < p.size; warp_first += threads * LANES) {
         Pack<Body> pack;
-        pack.fetch(p.body, 0, warp_first + lane * LANES, p.size);
+        pack.fetch(p.body, p.body.row(0), warp_first + lane * LANES, p.size);
         pack.settle();
         Index current = p.segments;
         States states = Folds::identity();

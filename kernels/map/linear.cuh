@@ -13,7 +13,8 @@ KERNEL(Params) {
     const Index first = (Index(blockIdx.x) * UNROLL * THREADS + threadIdx.x) * LANES;
     Faults faults;
     Pack<Body> packs[UNROLL];
-    UNROLLED(u, UNROLL) packs[u].fetch(p.body, 0, first + u * THREADS * LANES, p.size);
+    const Body::Row row = p.body.row(0);
+    UNROLLED(u, UNROLL) packs[u].fetch(p.body, row, first + u * THREADS * LANES, p.size);
     UNROLLED(u, UNROLL) packs[u].finish(p.body, faults);
     faults.report(p.context);
 }

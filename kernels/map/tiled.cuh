@@ -28,7 +28,7 @@ KERNEL(Params) {
     UNROLLED(u, UNROLL) {
         const Index row = (tile_row * DOWN + u % DOWN) * height + y;
         const Index column = ((tile_column * (UNROLL / DOWN) + u / DOWN) * width + x) * LANES;
-        packs[u].fetch(p.body, min(row, p.rows - 1), row < p.rows ? column : p.columns, p.columns);
+        packs[u].fetch(p.body, p.body.row(min(row, p.rows - 1)), row < p.rows ? column : p.columns, p.columns);
     }
     UNROLLED(u, UNROLL) packs[u].finish(p.body, faults);
     faults.report(p.context);

@@ -56,12 +56,13 @@ KERNEL(Params) {
     Faults faults;
     States states[LANES];
     UNROLLED(j, LANES) states[j] = Folds::identity();
+    const Body::Row source = p.body.row(has_matrix ? matrix : 0);
     const Index step = p.down * p.line, end = has_matrix && column < p.line ? p.size : 0;
     const Index lanes_in_line = min(p.line - column, Index(LANES));
 #pragma unroll 1
     for (Index i = blockIdx.y * UNROLL * step + y * p.line + column; i < end; i += gridDim.y * UNROLL * step) {
         Pack<Body> packs[UNROLL];
-        UNROLLED(u, UNROLL) packs[u].fetch(p.body, matrix, i + u * step, min(i + u * step + lanes_in_line, end));
+        UNROLLED(u, UNROLL) packs[u].fetch(p.body, source, i + u * step, min(i + u * step + lanes_in_line, end));
         UNROLLED(u, UNROLL) packs[u].settle();
         const auto fold = [&](auto live) {
             UNROLLED(j, LANES) {

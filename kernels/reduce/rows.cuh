@@ -37,12 +37,14 @@ KERNEL(Params) {
     const Index begin = CARRIES ? p.context.pass * p.stretch : 0;
     const Index end = CARRIES ? min(begin + p.stretch, p.length) : p.length;
     const Index width = lanes * LANES;
+    Body::Row sources[ROWS];
+    UNROLLED(r, ROWS) if (end > 0) sources[r] = p.body.row(min(row(r), p.rows - 1));
     const auto round = [&](Index first, auto whole) {
         Pack<Body> packs[ROWS][UNROLL];
         UNROLLED(r, ROWS) UNROLLED(u, UNROLL) {
-            const Index outer = min(row(r), p.rows - 1), inner = first + member * LANES + u * width;
-            if constexpr (whole.VALUE) packs[r][u].fetch_whole(p.body, outer, inner);
-            else packs[r][u].fetch(p.body, outer, inner, end);
+            const Index inner = first + member * LANES + u * width;
+            if constexpr (whole.VALUE) packs[r][u].fetch_whole(p.body, sources[r], inner);
+            else packs[r][u].fetch(p.body, sources[r], inner, end);
         }
         UNROLLED(r, ROWS) {
             UNROLLED(u, UNROLL) packs[r][u].settle();

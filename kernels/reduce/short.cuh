@@ -15,15 +15,17 @@ KERNEL(Params) {
     constexpr int LANES = Pack<Body>::LANES;
     p.context.begin();
     Faults faults;
+    Body::Row rows[LENGTH];
+    UNROLLED(k, ADJACENT ? 1 : LENGTH) rows[k] = p.body.row(k);
     Pack<Body> packs[UNROLL][LENGTH];
     Pack<Epilogue> results[UNROLL];
     UNROLLED(u, UNROLL) {
         const Index first = ((Index(blockIdx.x) * UNROLL + u) * THREADS + threadIdx.x) * LANES;
         UNROLLED(k, LENGTH) {
-            if constexpr (ADJACENT) packs[u][k].fetch(p.body, 0, first * LENGTH + k * LANES, p.results * LENGTH);
-            else packs[u][k].fetch(p.body, k, first, p.results);
+            if constexpr (ADJACENT) packs[u][k].fetch(p.body, rows[0], first * LENGTH + k * LANES, p.results * LENGTH);
+            else packs[u][k].fetch(p.body, rows[k], first, p.results);
         }
-        results[u].fetch(p.epilogue, 0, first, p.results);
+        results[u].fetch(p.epilogue, p.epilogue.row(0), first, p.results);
     }
     UNROLLED(u, UNROLL) {
         UNROLLED(k, LENGTH) packs[u][k].settle();

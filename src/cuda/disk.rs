@@ -24,7 +24,8 @@ pub(super) struct DiskCache {
 impl DiskCache {
     /// The user's cache, if there is a place for one.
     pub fn for_user() -> Option<Self> {
-        let chosen = std::env::var_os("CUARRAY_CACHE_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+        let chosen =
+            std::env::var_os("CUARRAY_CACHE_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from);
         Some(Self::new(chosen.or_else(|| Some(dirs::cache_dir()?.join("cuarray")))?, MAX_BYTES))
     }
 
@@ -52,13 +53,21 @@ impl DiskCache {
         file.write_all(blake3::keyed_hash(key.as_bytes(), cubin).as_bytes())?;
         file.write_all(cubin)?;
         file.persist(self.path(key))?;
-        if self.writes.fetch_add(1, Ordering::Relaxed).is_multiple_of(WRITES_PER_TRIM) { self.trim() } else { Ok(()) }
+        if self.writes.fetch_add(1, Ordering::Relaxed).is_multiple_of(WRITES_PER_TRIM) {
+            self.trim()
+        } else {
+            Ok(())
+        }
     }
 
     /// Deletes the oldest files beyond the limit.
     fn trim(&self) -> io::Result<()> {
-        let ours = fs::read_dir(&self.folder)?.flatten().filter(|entry| entry.file_name().to_string_lossy().ends_with(SUFFIX));
-        let described = ours.filter_map(|entry| entry.metadata().and_then(|about| Ok((about.modified()?, about.len(), entry.path()))).ok());
+        let ours = fs::read_dir(&self.folder)?
+            .flatten()
+            .filter(|entry| entry.file_name().to_string_lossy().ends_with(SUFFIX));
+        let described = ours.filter_map(|entry| {
+            entry.metadata().and_then(|about| Ok((about.modified()?, about.len(), entry.path()))).ok()
+        });
         let mut files: Vec<_> = described.collect();
         files.sort();
         let mut total = 0;

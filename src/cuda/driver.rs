@@ -14,7 +14,9 @@ pub(super) fn failed(doing: &'static str) -> impl Fn(DriverError) -> Error {
     move |cause| {
         let text = cause.error_string().map(|text| text.to_string_lossy()).unwrap_or_default();
         match cause.0 {
-            CUresult::CUDA_ERROR_OUT_OF_MEMORY => error!(OutOfMemory, "the GPU has no memory left to {doing}"),
+            CUresult::CUDA_ERROR_OUT_OF_MEMORY => {
+                error!(OutOfMemory, "the GPU has no memory left to {doing}")
+            }
             code => error!(Cuda, "CUDA could not {doing}: {text} ({code:?})"),
         }
     }
@@ -23,7 +25,10 @@ pub(super) fn failed(doing: &'static str) -> impl Fn(DriverError) -> Error {
 pub(super) enum Driver {
     /// There is no NVIDIA GPU to use, for this reason.
     Absent(&'static str),
-    Present { major: u32, gpus: usize },
+    Present {
+        major: u32,
+        gpus: usize,
+    },
 }
 
 impl Driver {
@@ -31,24 +36,44 @@ impl Driver {
     pub fn probe() -> Result<Self> {
         // SAFETY: it only tries to load the driver's library.
         if !unsafe { sys::is_culib_present() } {
-            return Ok(Self::Absent("no NVIDIA driver was found (libcuda could not be loaded); install the driver"));
+            return Ok(Self::Absent(
+                "no NVIDIA driver was found (libcuda could not be loaded); install the driver",
+            ));
         }
         match result::init() {
             Ok(()) => {}
             Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE)) => {
-                return Ok(Self::Absent("the NVIDIA driver sees no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES"));
+                return Ok(Self::Absent(
+                    "the NVIDIA driver sees no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES",
+                ));
             }
             Err(DriverError(CUresult::CUDA_ERROR_STUB_LIBRARY)) => {
-                return Ok(Self::Absent("libcuda is the toolkit's stub and not an NVIDIA driver; take its folder off the loader's path"));
+                return Ok(Self::Absent(
+                    "libcuda is the toolkit's stub and not an NVIDIA driver; take its folder off the loader's path",
+                ));
             }
-            Err(DriverError(code)) => return Err(error!(Installation, "the NVIDIA driver did not start ({code:?}); check that nvidia-smi works")),
+            Err(DriverError(code)) => {
+                return Err(error!(
+                    Installation,
+                    "the NVIDIA driver did not start ({code:?}); check that nvidia-smi works"
+                ));
+            }
         }
         let mut version = 0;
         // SAFETY: the pointer is to an integer.
-        unsafe { sys::cuDriverGetVersion(&mut version) }.result().map_err(failed("read the driver's version"))?;
+        unsafe { sys::cuDriverGetVersion(&mut version) }
+            .result()
+            .map_err(failed("read the driver's version"))?;
         let major = version as u32 / 1000;
-        ensure!(major >= MIN_MAJOR, Installation, "the NVIDIA driver is for CUDA {major}; update it to one for CUDA {MIN_MAJOR} or later");
-        Ok(Self::Present { major, gpus: result::device::get_count().map_err(failed("count the GPUs"))? as usize })
+        ensure!(
+            major >= MIN_MAJOR,
+            Installation,
+            "the NVIDIA driver is for CUDA {major}; update it to one for CUDA {MIN_MAJOR} or later"
+        );
+        Ok(Self::Present {
+            major,
+            gpus: result::device::get_count().map_err(failed("count the GPUs"))? as usize,
+        })
     }
 }
 
@@ -76,7 +101,11 @@ impl DeviceMemory {
         unsafe {
             let pool = result::device::get_default_mem_pool(device)?;
             // By default the pool gives its memory back at every sync, and mapping it again costs more than a kernel.
-            result::mem_pool::set_attribute(pool, sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, (&raw mut keep_all).cast())?;
+            result::mem_pool::set_attribute(
+                pool,
+                sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
+                (&raw mut keep_all).cast(),
+            )?;
             Ok(Self { stream, pool: pool as usize, capacity: result::device::total_mem(device)? })
         }
     }
@@ -89,7 +118,8 @@ impl Allocator for DeviceMemory {
             return Ok(None);
         }
         // SAFETY: the pool and the stream are live.
-        let allocate = |()| unsafe { result::mem_pool::alloc_async(self.pool as _, bytes, self.stream.cu_stream()) };
+        let allocate =
+            |()| unsafe { result::mem_pool::alloc_async(self.pool as _, bytes, self.stream.cu_stream()) };
         address(self.stream.context().bind_to_thread().and_then(allocate).map(|address| address as usize))
     }
 

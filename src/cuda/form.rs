@@ -24,6 +24,11 @@ pub(super) struct Class {
 }
 
 impl Class {
+    /// Whether it stays in one place all along the inner axes.
+    pub fn is_fixed(self) -> bool {
+        self.access == Access::Same && self.flat
+    }
+
     pub fn is_vector_store(self) -> bool {
         self.access == Access::Forward && self.aligned
     }
@@ -88,7 +93,8 @@ impl<'s> Form<'s> {
                 }
             };
             if lanes == 1 || !index.is_some_and(|index| form.varies[index as usize]) {
-                form.classes[operand as usize] = form.classify(&nest.operands[operand as usize], loops).unwrap_or(scattered);
+                form.classes[operand as usize] =
+                    form.classify(&nest.operands[operand as usize], loops).unwrap_or(scattered);
             }
             let class = form.classes[operand as usize];
             form.varies.push(class.access != Access::Same || (breaks && !class.flat));
@@ -103,13 +109,19 @@ impl<'s> Form<'s> {
         let step = strides[last];
         let access = match step {
             0 if operand.role != Role::Store => Access::Same,
-            1 | -1 if lanes * operand.dtype.size() > VECTOR_BYTES && operand.role != Role::Position => return None,
+            1 | -1 if lanes * operand.dtype.size() > VECTOR_BYTES && operand.role != Role::Position => {
+                return None;
+            }
             1 => Access::Forward,
             -1 => Access::Backward,
             _ => return None,
         };
-        let flat = (loops.outer..last).all(|axis| strides[axis] == strides[axis + 1] * extents[axis + 1] as isize);
-        if !flat && (lanes == 1 || (self.breaks && extents[last] < if step == 0 { lanes } else { LONG_ROW * lanes })) {
+        let flat =
+            (loops.outer..last).all(|axis| strides[axis] == strides[axis + 1] * extents[axis + 1] as isize);
+        if !flat
+            && (lanes == 1
+                || (self.breaks && extents[last] < if step == 0 { lanes } else { LONG_ROW * lanes }))
+        {
             return None;
         }
         // The strides that decide where a pack starts.
@@ -118,13 +130,18 @@ impl<'s> Form<'s> {
         let aligned = step != 0
             && operand.role != Role::Position
             && (flat || !self.breaks)
-            && starts.iter().fold(first | operand.pitch, |bits, stride| bits | stride) & (lanes as isize - 1) == 0;
+            && starts.iter().fold(first | operand.pitch, |bits, stride| bits | stride) & (lanes as isize - 1)
+                == 0;
         Some(Class { access, flat, aligned })
     }
 
     /// Each operand of this role, with its class.
     pub fn operands(&self, role: Role) -> impl Iterator<Item = (&'s Operand, Class)> {
-        self.nest.operands.iter().zip(self.classes.iter().copied()).filter(move |(operand, _)| operand.role == role)
+        self.nest
+            .operands
+            .iter()
+            .zip(self.classes.iter().copied())
+            .filter(move |(operand, _)| operand.role == role)
     }
 
     pub fn stores_vectors(&self) -> bool {
@@ -155,7 +172,11 @@ impl<'s> Form<'s> {
         const LIMIT: usize = i32::MAX as usize;
         let extents = &self.nest.extents;
         let span = |operand: &Operand| -> usize {
-            extents.iter().zip(&operand.strides).map(|(extent, stride)| extent.saturating_sub(1) * stride.unsigned_abs()).sum()
+            extents
+                .iter()
+                .zip(&operand.strides)
+                .map(|(extent, stride)| extent.saturating_sub(1) * stride.unsigned_abs())
+                .sum()
         };
         self.nest.operands.iter().any(|operand| span(operand) + VECTOR_BYTES >= LIMIT)
     }
@@ -163,7 +184,10 @@ impl<'s> Form<'s> {
 
 /// The most lanes for which every operand that moves along the last axis is one vector.
 pub(super) fn vector_lanes(nest: &Nest) -> usize {
-    let moving = nest.operands.iter().filter(|operand| operand.role != Role::Position && operand.strides.last() != Some(&0));
+    let moving = nest
+        .operands
+        .iter()
+        .filter(|operand| operand.role != Role::Position && operand.strides.last() != Some(&0));
     VECTOR_BYTES / moving.map(|operand| operand.dtype.size()).max().unwrap_or(4)
 }
 

@@ -114,7 +114,8 @@ impl Gpu {
     pub unsafe fn upload(&self, bytes: &[u8], to: usize) -> Result<()> {
         self.bind()?;
         // SAFETY: the caller vouches for the target, and the wait below keeps the source alive for the copy.
-        unsafe { result::memcpy_htod_async(to as u64, bytes, self.stream.cu_stream()) }.map_err(failed("copy to the GPU"))?;
+        unsafe { result::memcpy_htod_async(to as u64, bytes, self.stream.cu_stream()) }
+            .map_err(failed("copy to the GPU"))?;
         // The driver has staged ordinary memory by now, but reads the caller's own pinned memory later.
         self.synchronize()
     }
@@ -124,7 +125,8 @@ impl Gpu {
     pub unsafe fn download(&self, from: usize, to: *mut u8, bytes: usize) -> Result<()> {
         self.bind()?;
         // SAFETY: the caller vouches for both ends, and the wait below ends the copy.
-        let copy = unsafe { sys::cuMemcpyDtoHAsync_v2(to.cast(), from as u64, bytes, self.stream.cu_stream()) };
+        let copy =
+            unsafe { sys::cuMemcpyDtoHAsync_v2(to.cast(), from as u64, bytes, self.stream.cu_stream()) };
         copy.result().map_err(failed("copy from the GPU"))?;
         self.synchronize()
     }
@@ -133,19 +135,27 @@ impl Gpu {
     /// As for `Device::run`.
     pub unsafe fn run(&'static self, step: &mut Step, faults: usize) -> Result<()> {
         let recipe = super::prepare(step, &self.card);
-        let scratch = (recipe.scratch_bytes > 0).then(|| self.pool.allocate(recipe.scratch_bytes)).transpose()?;
+        let scratch =
+            (recipe.scratch_bytes > 0).then(|| self.pool.allocate(recipe.scratch_bytes)).transpose()?;
         let scratch = scratch.as_ref().map_or(0, |buffer| buffer.address());
         let mut arguments = Arguments::default();
         recipe.write_arguments(Context { faults, scratch, counters: self.counters }, &mut arguments);
         let argument_bytes = arguments.bytes().len();
-        ensure!(argument_bytes <= MAX_ARGUMENT_BYTES, Shape, "too many operands with too many axes for one kernel; evaluate a part first");
+        ensure!(
+            argument_bytes <= MAX_ARGUMENT_BYTES,
+            Shape,
+            "too many operands with too many axes for one kernel; evaluate a part first"
+        );
         ensure!(recipe.grid[0] <= i32::MAX as usize, Shape, "too many elements for one kernel");
 
         self.bind()?;
         let function = self.kernels.get(&Source { variant: &recipe.variant, argument_bytes })?;
         if recipe.zeroes_scratch {
             // SAFETY: the scratch is this launch's own, of this size.
-            unsafe { result::memset_d8_async(scratch as u64, 0, recipe.scratch_bytes, self.stream.cu_stream()) }.map_err(failed("clear memory"))?;
+            unsafe {
+                result::memset_d8_async(scratch as u64, 0, recipe.scratch_bytes, self.stream.cu_stream())
+            }
+            .map_err(failed("clear memory"))?;
         }
         for pass in 0..recipe.passes {
             arguments.set_pass(pass);
@@ -158,7 +168,12 @@ impl Gpu {
 
     /// # Safety
     /// The arguments are the kernel's one parameter, and keep it inside memory that it may use.
-    unsafe fn launch(&self, function: Function, grid: [usize; 2], arguments: &Arguments) -> Result<(), DriverError> {
+    unsafe fn launch(
+        &self,
+        function: Function,
+        grid: [usize; 2],
+        arguments: &Arguments,
+    ) -> Result<(), DriverError> {
         // Lets the kernel start before the last one ends, which hides most of the gap between them. Every kernel
         // waits in `Context::begin`.
         let mut overlap = sys::CUlaunchAttribute {
@@ -180,7 +195,8 @@ impl Gpu {
         };
         let mut parameters = [arguments.bytes().as_ptr().cast_mut().cast()];
         // SAFETY: the driver copies the parameter before it returns; the caller vouches for the rest.
-        unsafe { sys::cuLaunchKernelEx(&config, function.0, parameters.as_mut_ptr(), std::ptr::null_mut()) }.result()
+        unsafe { sys::cuLaunchKernelEx(&config, function.0, parameters.as_mut_ptr(), std::ptr::null_mut()) }
+            .result()
     }
 }
 

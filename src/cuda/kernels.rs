@@ -63,7 +63,11 @@ impl Kernels {
     }
 
     pub fn stats(&self, launches: usize) -> KernelStats {
-        KernelStats { compiled: self.compiled.load(Ordering::Relaxed), loaded: self.loaded.load(Ordering::Relaxed), launches }
+        KernelStats {
+            compiled: self.compiled.load(Ordering::Relaxed),
+            loaded: self.loaded.load(Ordering::Relaxed),
+            launches,
+        }
     }
 
     /// The GPU's context is current. A kernel that is in memory costs no source text.
@@ -71,7 +75,9 @@ impl Kernels {
         let mut key = Key::default();
         source.variant.hash(&mut key);
         let known = self.entries.read().get(&key.0[..]).copied();
-        let entry = known.unwrap_or_else(|| self.entries.write().entry(key.0[..].into()).or_insert_with(|| Box::leak(Box::default())));
+        let entry = known.unwrap_or_else(|| {
+            self.entries.write().entry(key.0[..].into()).or_insert_with(|| Box::leak(Box::default()))
+        });
         if let Some(function) = entry.function.get() {
             return Ok(*function);
         }
@@ -97,9 +103,13 @@ impl Kernels {
             }
         };
         count.fetch_add(1, Ordering::Relaxed);
-        let name = CString::new(source.variant.strategy.entry()).map_err(|_| error!(Cuda, "a kernel's name holds a NUL"))?;
+        let name = CString::new(source.variant.strategy.entry())
+            .map_err(|_| error!(Cuda, "a kernel's name holds a NUL"))?;
         // SAFETY: the image is a whole cubin from NVRTC, and its module is never unloaded.
-        let function = unsafe { result::module::load_data(cubin.as_ptr().cast()).and_then(|module| result::module::get_function(module, name)) };
+        let function = unsafe {
+            result::module::load_data(cubin.as_ptr().cast())
+                .and_then(|module| result::module::get_function(module, name))
+        };
         function.map(Function).map_err(failed("load a kernel"))
     }
 }

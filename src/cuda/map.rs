@@ -27,7 +27,8 @@ fn transposed_axis(nest: &Nest) -> Option<usize> {
     if last == 0 || nest.extents[last] <= SHORT_ROW {
         return None;
     }
-    let across = nest.operands.iter().filter(|operand| operand.role == Role::Load && operand.strides[last].abs() > 1);
+    let across =
+        nest.operands.iter().filter(|operand| operand.role == Role::Load && operand.strides[last].abs() > 1);
     let operand = across.max_by_key(|operand| operand.footprint(&nest.extents))?;
     let axis = *nest.memory_order(Some(operand)).last()?;
     (axis != last).then_some(axis)
@@ -42,7 +43,8 @@ fn packs(nest: &Nest, loops: Loops, bytes_in_flight: usize) -> (Form<'_>, usize)
         form = Form::new(nest, loops, word_lanes(widest).min(unrolled));
     }
     let wanted = bytes_in_flight.div_ceil(form.loaded_bytes().max(4)).next_power_of_two();
-    let unroll = wanted.min(unrolled / form.lanes).min(floor_power_of_two(128 / form.register_bytes().max(16)));
+    let unroll =
+        wanted.min(unrolled / form.lanes).min(floor_power_of_two(128 / form.register_bytes().max(16)));
     (form, unroll)
 }
 

@@ -15,7 +15,8 @@ use crate::error::{Result, ensure, error};
 pub(super) const MIN_MAJOR: u32 = 12;
 
 /// No fast math and no contraction: fusing must not change a result.
-pub(super) const OPTIONS: [&CStr; 3] = [c"--std=c++17", c"--device-as-default-execution-space", c"--fmad=false"];
+pub(super) const OPTIONS: [&CStr; 3] =
+    [c"--std=c++17", c"--device-as-default-execution-space", c"--fmad=false"];
 
 type Program = *mut c_void;
 type Strings = *const *const c_char;
@@ -26,7 +27,8 @@ type TextOf = unsafe extern "C" fn(Program, *mut u8) -> Status;
 pub(super) struct Nvrtc {
     pub version: [c_int; 2],
     architectures: Vec<c_int>,
-    create: unsafe extern "C" fn(*mut Program, *const c_char, *const c_char, c_int, Strings, Strings) -> Status,
+    create:
+        unsafe extern "C" fn(*mut Program, *const c_char, *const c_char, c_int, Strings, Strings) -> Status,
     compile: unsafe extern "C" fn(Program, c_int, Strings) -> Status,
     destroy: unsafe extern "C" fn(*mut Program) -> Status,
     cubin: (SizeOf, TextOf),
@@ -41,8 +43,12 @@ impl Nvrtc {
         if let Some(folder) = std::env::var_os("CUARRAY_NVRTC_DIR").filter(|folder| !folder.is_empty()) {
             return vec![folder.into()];
         }
-        let toolkits = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(std::env::var_os).chain(["/usr/local/cuda".into()]);
-        let libraries = toolkits.map(|root| Path::new(&root).join(if cfg!(windows) { "bin" } else { "lib64" }));
+        let toolkits = ["CUDA_HOME", "CUDA_PATH"]
+            .into_iter()
+            .filter_map(std::env::var_os)
+            .chain(["/usr/local/cuda".into()]);
+        let libraries =
+            toolkits.map(|root| Path::new(&root).join(if cfg!(windows) { "bin" } else { "lib64" }));
         [PathBuf::new()].into_iter().chain(libraries).collect()
     }
 
@@ -62,8 +68,18 @@ impl Nvrtc {
                 }
             }
         }
-        let package = if driver_major == 12 { "nvidia-cuda-nvrtc-cu12".into() } else { format!("'nvidia-cuda-nvrtc=={driver_major}.*'") };
-        let place = |folder: &PathBuf| if folder.as_os_str().is_empty() { "the loader's path".into() } else { folder.display().to_string() };
+        let package = if driver_major == 12 {
+            "nvidia-cuda-nvrtc-cu12".into()
+        } else {
+            format!("'nvidia-cuda-nvrtc=={driver_major}.*'")
+        };
+        let place = |folder: &PathBuf| {
+            if folder.as_os_str().is_empty() {
+                "the loader's path".into()
+            } else {
+                folder.display().to_string()
+            }
+        };
         Err(error!(
             Installation,
             "no NVRTC that fits this CUDA {driver_major} driver was found in {}.{notes} Install one, for example with \
@@ -78,12 +94,22 @@ impl Nvrtc {
         unsafe {
             let library = Library::new(folder.join(library_name(major)))?;
             let [mut major, mut minor, mut count] = [0; 3];
-            library.get::<unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status>("nvrtcVersion")?(&mut major, &mut minor);
-            library.get::<unsafe extern "C" fn(*mut c_int) -> Status>("nvrtcGetNumSupportedArchs")?(&mut count);
+            library.get::<unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status>("nvrtcVersion")?(
+                &mut major, &mut minor,
+            );
+            library.get::<unsafe extern "C" fn(*mut c_int) -> Status>("nvrtcGetNumSupportedArchs")?(
+                &mut count,
+            );
             let mut architectures = vec![0; count as usize];
-            library.get::<unsafe extern "C" fn(*mut c_int) -> Status>("nvrtcGetSupportedArchs")?(architectures.as_mut_ptr());
+            library.get::<unsafe extern "C" fn(*mut c_int) -> Status>("nvrtcGetSupportedArchs")?(
+                architectures.as_mut_ptr(),
+            );
             // NVRTC opens this by name, which fails off the loader's path unless it is loaded already.
-            let builtins = if cfg!(windows) { format!("nvrtc-builtins64_{major}{minor}.dll") } else { format!("libnvrtc-builtins.so.{major}.{minor}") };
+            let builtins = if cfg!(windows) {
+                format!("nvrtc-builtins64_{major}{minor}.dll")
+            } else {
+                format!("libnvrtc-builtins.so.{major}.{minor}")
+            };
             Ok(Self {
                 version: [major, minor],
                 architectures,
@@ -101,14 +127,25 @@ impl Nvrtc {
     pub fn compile(&self, source: &str, architecture: u32) -> Result<Vec<u8>> {
         let c_string = |text: &str| CString::new(text).map_err(|_| error!(Cuda, "kernel source holds a NUL"));
         let (text, target) = (c_string(source)?, c_string(&format!("--gpu-architecture=sm_{architecture}"))?);
-        let headers = HEADERS.iter().map(|(name, text)| Ok((c_string(name)?, c_string(text)?))).collect::<Result<Vec<_>>>()?;
-        let (names, texts): (Vec<_>, Vec<_>) = headers.iter().map(|(name, text)| (name.as_ptr(), text.as_ptr())).unzip();
+        let headers = HEADERS
+            .iter()
+            .map(|(name, text)| Ok((c_string(name)?, c_string(text)?)))
+            .collect::<Result<Vec<_>>>()?;
+        let (names, texts): (Vec<_>, Vec<_>) =
+            headers.iter().map(|(name, text)| (name.as_ptr(), text.as_ptr())).unzip();
         let options: Vec<_> = OPTIONS.into_iter().chain([&*target]).map(CStr::as_ptr).collect();
         let mut program = ptr::null_mut();
         // SAFETY: the strings outlive the program, the counts are their lists' lengths, each output gets the room
         // that NVRTC asks for, and the program is destroyed once, last.
         unsafe {
-            let status = (self.create)(&mut program, text.as_ptr(), c"cuarray.cu".as_ptr(), names.len() as c_int, texts.as_ptr(), names.as_ptr());
+            let status = (self.create)(
+                &mut program,
+                text.as_ptr(),
+                c"cuarray.cu".as_ptr(),
+                names.len() as c_int,
+                texts.as_ptr(),
+                names.as_ptr(),
+            );
             ensure!(status == 0, Cuda, "NVRTC could not create a program (status {status})");
             let status = (self.compile)(program, options.len() as c_int, options.as_ptr());
             let (size_of, text_of) = if status == 0 { self.cubin } else { self.log };
@@ -118,7 +155,12 @@ impl Nvrtc {
             text_of(program, output.as_mut_ptr());
             (self.destroy)(&mut program);
             let log = || String::from_utf8_lossy(&output).trim_end_matches('\0').to_owned();
-            ensure!(status == 0, Cuda, "NVRTC could not compile a kernel (status {status}):\n{}\n{source}", log());
+            ensure!(
+                status == 0,
+                Cuda,
+                "NVRTC could not compile a kernel (status {status}):\n{}\n{source}",
+                log()
+            );
             Ok(output)
         }
     }

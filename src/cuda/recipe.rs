@@ -38,7 +38,8 @@ pub(super) struct Variant<'s> {
 
 impl std::hash::Hash for Variant<'_> {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        (self.strategy, &self.body, &self.epilogue, self.wide, self.ordered, self.resident_blocks as u8).hash(state);
+        (self.strategy, &self.body, &self.epilogue, self.wide, self.ordered, self.resident_blocks as u8)
+            .hash(state);
         self.constants.iter().for_each(|(_, value)| (*value as u32).hash(state));
     }
 }
@@ -72,10 +73,19 @@ pub(super) struct Context {
 impl<'s> Recipe<'s> {
     /// One pass of one block. `reach` bounds every index that the kernel forms, wanted or not.
     pub fn new(strategy: Strategy, body: Form<'s>, epilogue: Option<Form<'s>>, reach: usize) -> Self {
-        let wide = reach > i32::MAX as usize || body.is_wide() || epilogue.as_ref().is_some_and(Form::is_wide);
+        let wide =
+            reach > i32::MAX as usize || body.is_wide() || epilogue.as_ref().is_some_and(Form::is_wide);
         let (epilogue, constants) = (epilogue.map(Box::new), SmallVec::new());
-        let variant = Variant { strategy, body, epilogue, wide, ordered: false, resident_blocks: 2, constants };
-        Self { variant, geometry: SmallVec::new(), grid: [1, 1], passes: 1, scratch_bytes: 0, zeroes_scratch: false }
+        let variant =
+            Variant { strategy, body, epilogue, wide, ordered: false, resident_blocks: 2, constants };
+        Self {
+            variant,
+            geometry: SmallVec::new(),
+            grid: [1, 1],
+            passes: 1,
+            scratch_bytes: 0,
+            zeroes_scratch: false,
+        }
     }
 
     /// The bytes of the kernel's `Params`, for pass 0.
@@ -137,7 +147,11 @@ impl Arguments {
         let value = value.max(1) as u64;
         let shift = value.next_power_of_two().ilog2();
         let excess = (1 << shift) - value;
-        let magic = if self.wide { ((u128::from(excess) << 64) / u128::from(value)) as u64 } else { (excess << 32) / value };
+        let magic = if self.wide {
+            ((u128::from(excess) << 64) / u128::from(value)) as u64
+        } else {
+            (excess << 32) / value
+        };
         [value, magic + 1, shift.into()].into_iter().for_each(|field| self.index(field));
     }
 
@@ -145,7 +159,11 @@ impl Arguments {
         nest.extents.iter().for_each(|&extent| self.divisor(extent));
         self.align();
         for operand in &nest.operands {
-            self.push(if operand.role == Role::Position { operand.offset as u64 } else { operand.address() as u64 });
+            self.push(if operand.role == Role::Position {
+                operand.offset as u64
+            } else {
+                operand.address() as u64
+            });
             self.push(operand.pitch as i64);
             operand.strides.iter().for_each(|&stride| self.index(stride as u64));
             self.align();

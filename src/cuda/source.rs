@@ -52,7 +52,8 @@ impl Display for Source<'_> {
         let width = if variant.wide { 64 } else { 32 };
         writeln!(f, "#include \"types.cuh\"\nusing Index = u{width};\nusing Offset = i{width};")?;
         writeln!(f, "#define KERNEL_NAME {}", variant.strategy.entry())?;
-        let shared = [("THREADS", THREADS), ("MIN_BLOCKS", variant.resident_blocks), ("FAULTS", variant.faults())];
+        let shared =
+            [("THREADS", THREADS), ("MIN_BLOCKS", variant.resident_blocks), ("FAULTS", variant.faults())];
         for (name, value) in shared.iter().chain(&variant.constants) {
             writeln!(f, "constexpr int {name} = {value};")?;
         }
@@ -81,7 +82,9 @@ fn reducer_type(reducer: Reducer, dtype: DType, ordered: bool) -> String {
         Reducer::ArgMin | Reducer::ArgMax => format!("Located<{is_max}, true, {ordered}, {dtype}>"),
         _ if reducer.takes_position(dtype) => format!("Located<{is_max}, false, {ordered}, {dtype}>"),
         Reducer::Min | Reducer::Max => format!("Extremum<{is_max}, {dtype}>"),
-        Reducer::Sum | Reducer::Product | Reducer::Deviance | Reducer::Norm => format!("{reducer:?}<{dtype}>"),
+        Reducer::Sum | Reducer::Product | Reducer::Deviance | Reducer::Norm => {
+            format!("{reducer:?}<{dtype}>")
+        }
     }
 }
 
@@ -102,24 +105,42 @@ pub(super) fn state_bytes(reducer: Reducer, dtype: DType, wide: bool) -> usize {
 fn write_nest(f: &mut Formatter<'_>, name: &str, form: &Form) -> fmt::Result {
     let (nest, program) = (form.nest, &form.nest.program);
     let (outer, inner) = (form.outer, nest.extents.len() - form.outer);
-    writeln!(f, "struct {name} {{\n    using Loops = Space<{outer}, {inner}, {}, {}>;", form.lanes, form.breaks)?;
+    writeln!(
+        f,
+        "struct {name} {{\n    using Loops = Space<{outer}, {inner}, {}, {}>;",
+        form.lanes, form.breaks
+    )?;
     let mut shares = Vec::new();
-    for (k, (operand, Class { access, flat, aligned })) in nest.operands.iter().zip(&form.classes).enumerate() {
-        writeln!(f, "    using O{k} = Operand<{}, Loops, Access::{access:?}, {flat}, {aligned}>;", operand.dtype)?;
+    for (k, (operand, Class { access, flat, aligned })) in nest.operands.iter().zip(&form.classes).enumerate()
+    {
+        let (dtype, base) = (operand.dtype, if operand.role == Role::Position { ", i64" } else { "" });
+        writeln!(
+            f,
+            "    using O{k} = Operand<{dtype}, Loops, Access::{access:?}, {flat}, {aligned}{base}>;"
+        )?;
         match operand.role {
             Role::Load => shares.push(format!("O{k}::Loaded")),
             Role::Position => shares.push(format!("O{k}::Positions")),
             Role::Store => {}
         }
     }
-    let outputs = || program.iter().filter(|instr| matches!(instr.action, Action::Store { .. } | Action::Fold { .. }));
+    let outputs =
+        || program.iter().filter(|instr| matches!(instr.action, Action::Store { .. } | Action::Fold { .. }));
     writeln!(f, "    using Loaded = Tuple<{}>;", shares.join(", "))?;
-    writeln!(f, "    using Outputs = Tuple<{}>;", list(outputs().map(|instr| format!("Item<{}>", instr.dtype))))?;
-    writeln!(f, "    Loops space;\n    Tuple<{}> operands;", list((0..nest.operands.len()).map(|k| format!("O{k}"))))?;
+    writeln!(
+        f,
+        "    using Outputs = Tuple<{}>;",
+        list(outputs().map(|instr| format!("Item<{}>", instr.dtype)))
+    )?;
+    writeln!(
+        f,
+        "    Loops space;\n    Tuple<{}> operands;",
+        list((0..nest.operands.len()).map(|k| format!("O{k}")))
+    )?;
     for (k, scalar) in nest.scalars.iter().enumerate() {
         writeln!(f, "    alignas(8) {} scalar{k};", scalar.dtype())?;
     }
-    write_fetch(f, form)?;
+    write_loads(f, form)?;
 
     writeln!(f, "    template <class Reader, class Folded>")?;
     writeln!(f, "    __forceinline__ Outputs compute(Reader read, Folded folded, Faults& faults) const {{")?;
@@ -136,47 +157,104 @@ fn write_nest(f: &mut Formatter<'_>, name: &str, form: &Form) -> fmt::Result {
     }
     writeln!(f, "        return outputs;\n    }}")?;
 
-    writeln!(f, "    template <bool STREAMING> __forceinline__ void write(Cursor at, const Outputs* outputs) const {{")?;
+    writeln!(
+        f,
+        "    template <bool STREAMING> __forceinline__ void write(const Row& row, Cursor at, const Outputs* outputs) const {{"
+    )?;
     for (k, instr) in outputs().enumerate() {
         if let Action::Store { operand, .. } = instr.action {
-            let [index, value] = ["key", "value"].map(|field| format!("[&](int lane) {{ return get<{k}>(outputs[lane]).{field}; }}"));
-            writeln!(f, "        get<{operand}>(operands).write<STREAMING>(space, at, {index}, {value});")?;
+            let [index, value] = ["key", "value"]
+                .map(|field| format!("[&](int lane) {{ return get<{k}>(outputs[lane]).{field}; }}"));
+            writeln!(
+                f,
+                "        get<{operand}>(operands).write<STREAMING>(space, row.origin{operand}, at, {index}, {value});"
+            )?;
         }
     }
     writeln!(f, "    }}\n}};")
 }
 
-/// `fetch` and `settle`. What a `take`'s index is made from has to settle early, inside `fetch`.
-fn write_fetch(f: &mut Formatter<'_>, form: &Form) -> fmt::Result {
+/// `row`, `fetch` and `settle`.
+fn write_loads(f: &mut Formatter<'_>, form: &Form) -> fmt::Result {
     let program = &form.nest.program;
-    let reads = program.iter().enumerate().filter_map(|(reg, instr)| match instr.action {
-        Action::Load { operand, index } => Some((reg, operand, index, "fetch")),
-        Action::Position { operand, index } => Some((reg, operand, index, "positions")),
-        _ => None,
-    });
-    let mut unsettled = Vec::new();
-    writeln!(f, "    __forceinline__ Loaded fetch(Cursor at) const {{\n        Loaded loaded;")?;
-    for (reg, operand, index, method) in reads {
-        let call = format!("get<{operand}>(loaded) = get<{operand}>(operands).{method}(space, at,");
-        if let Some(index) = index {
-            let needed = needed_for(program, index);
-            for (_, earlier) in unsettled.extract_if(.., |(reg, _)| needed[*reg]) {
-                writeln!(f, "        get<{earlier}>(loaded).settle();")?;
+    // For each instruction, whether its value is the same all along the inner axes.
+    let mut fixed: Vec<bool> = Vec::new();
+    for instr in program {
+        let stays = match instr.action {
+            Action::Load { operand, .. } | Action::Position { operand, .. } => {
+                form.classes[operand as usize].is_fixed()
             }
-            writeln!(f, "        {call} [&](int lane) {{")?;
-            writeln!(f, "        const Lane<Loaded> read{{loaded, lane, true}};\n        Faults faults;")?;
-            write_values(f, form, |reg| needed[reg])?;
-            writeln!(f, "        return r{index};\n        }});")?;
-        } else {
-            writeln!(f, "        {call} NoIndex{{}});")?;
+            other => !matches!(other, Action::Folded { .. }),
+        };
+        fixed.push(stays && instr.action.inputs().all(|reg| fixed[reg as usize]));
+    }
+    let accesses = || {
+        program.iter().enumerate().filter_map(|(reg, instr)| match instr.action {
+            Action::Load { operand, index } => Some((reg, operand, index, "fetch")),
+            Action::Position { operand, index } => Some((reg, operand, index, "positions")),
+            Action::Store { operand, .. } => Some((reg, operand, None, "")),
+            _ => None,
+        })
+    };
+    let call = |k: u16, method: &str| {
+        format!("get<{k}>(loaded) = get<{k}>(operands).{method}(space, row.origin{k}, at, ")
+    };
+
+    writeln!(f, "    struct Row {{\n        Loaded loaded;")?;
+    for (_, k, ..) in accesses() {
+        writeln!(f, "        O{k}::Base origin{k};")?;
+    }
+    writeln!(f, "    }};\n    __forceinline__ Row row(Index outer) const {{")?;
+    writeln!(
+        f,
+        "        Row row = {{}};\n        [[maybe_unused]] Loaded& loaded = row.loaded;\n        [[maybe_unused]] const Cursor at = {{0, 1}};"
+    )?;
+    for (reg, k, index, method) in accesses() {
+        write!(f, "        row.origin{k} = get<{k}>(operands).origin(space, outer, ")?;
+        write_indexer(f, form, index.filter(|&index| fixed[index as usize]))?;
+        writeln!(f, "(0));")?;
+        if fixed[reg] && !method.is_empty() {
+            writeln!(f, "        {}NoIndex{{}});", call(k, method))?;
         }
-        unsettled.push((reg, operand));
+    }
+    writeln!(f, "        return row;\n    }}")?;
+
+    writeln!(
+        f,
+        "    __forceinline__ Loaded fetch(const Row& row, Cursor at) const {{\n        Loaded loaded = row.loaded;"
+    )?;
+    let mut unsettled = Vec::new();
+    for (reg, k, index, method) in accesses().filter(|&(reg, .., method)| !fixed[reg] && !method.is_empty()) {
+        let index = index.filter(|&index| !fixed[index as usize]);
+        // What an index is made from has to settle early.
+        let needed = index.map(|index| needed_for(program, index));
+        for (_, earlier) in
+            unsettled.extract_if(.., |(reg, _)| needed.as_ref().is_some_and(|needed| needed[*reg]))
+        {
+            writeln!(f, "        get<{earlier}>(loaded).settle();")?;
+        }
+        write!(f, "        {}", call(k, method))?;
+        write_indexer(f, form, index)?;
+        writeln!(f, ");")?;
+        unsettled.push((reg, k));
     }
     writeln!(f, "        return loaded;\n    }}\n    static __forceinline__ void settle(Loaded& loaded) {{")?;
-    for (_, operand) in unsettled {
-        writeln!(f, "        get<{operand}>(loaded).settle();")?;
+    for (_, k) in unsettled {
+        writeln!(f, "        get<{k}>(loaded).settle();")?;
     }
     writeln!(f, "    }}")
+}
+
+/// A function from a lane to the index of a `take`.
+fn write_indexer(f: &mut Formatter<'_>, form: &Form, index: Option<Reg>) -> fmt::Result {
+    let Some(index) = index else { return write!(f, "NoIndex{{}}") };
+    let needed = needed_for(&form.nest.program, index);
+    writeln!(
+        f,
+        "[&](int lane) {{\n        const Lane<Loaded> read{{loaded, lane, true}};\n        Faults faults;"
+    )?;
+    write_values(f, form, |reg| needed[reg])?;
+    write!(f, "        return r{index}; }}")
 }
 
 /// Marks the instructions that compute `result` from what has been loaded.
@@ -196,7 +274,9 @@ fn write_values(f: &mut Formatter<'_>, form: &Form, wanted: impl Fn(usize) -> bo
     let program = &form.nest.program;
     for (reg, &Instr { dtype, action }) in program.iter().enumerate().filter(|(reg, _)| wanted(*reg)) {
         let value = match action {
-            Action::Load { operand, .. } | Action::Position { operand, .. } => format!("read.template operand<{operand}>()"),
+            Action::Load { operand, .. } | Action::Position { operand, .. } => {
+                format!("read.template operand<{operand}>()")
+            }
             Action::Scalar { scalar } => format!("scalar{scalar}"),
             Action::Apply { op, args } => {
                 let input = program[args[0] as usize].dtype;

@@ -114,9 +114,18 @@ fn every_op_cast_and_reducer_compiles() {
     use Reducer::*;
     let of_type = |dtype: DType| {
         let x = unread(dtype, &[1000]);
-        let applied = ops.iter().filter(|op| (op.arm)(dtype).is_some()).map(|op| Lazy::apply(op, &[&x; 3][..op.parameters.len()]));
+        let applied = ops
+            .iter()
+            .filter(|op| (op.arm)(dtype).is_some())
+            .map(|op| Lazy::apply(op, &[&x; 3][..op.parameters.len()]));
         let reducers = [Sum, Product, Min, Max, ArgMin, ArgMax, Deviance, Norm];
-        let reducers = &reducers[..if matches!(dtype, DType::F32 | DType::F64) { 8 } else if dtype.is_half() { 0 } else { 6 }];
+        let reducers = &reducers[..if matches!(dtype, DType::F32 | DType::F64) {
+            8
+        } else if dtype.is_half() {
+            0
+        } else {
+            6
+        }];
         let reduced = reducers.iter().map(|&reducer| x.reduce(reducer, AxisSet::from_iter([0]), false, None));
         kernels(&applied.chain(TYPES.map(|to| x.cast(to))).chain(reduced).collect::<Vec<_>>())
     };
@@ -138,7 +147,12 @@ fn a_missing_nvrtc_is_an_error_that_says_how_to_get_one() {
     let empty = tempfile::tempdir().unwrap();
     let error = Nvrtc::find(&[empty.path().into()], 12, 90).err().unwrap();
     assert_eq!(error.kind(), ErrorKind::Installation);
-    for part in ["no NVRTC", &*empty.path().to_string_lossy(), "pip install nvidia-cuda-nvrtc-cu12", "CUARRAY_NVRTC_DIR"] {
+    for part in [
+        "no NVRTC",
+        &*empty.path().to_string_lossy(),
+        "pip install nvidia-cuda-nvrtc-cu12",
+        "CUARRAY_NVRTC_DIR",
+    ] {
         assert!(error.to_string().contains(part), "{error}");
     }
 }
@@ -146,7 +160,9 @@ fn a_missing_nvrtc_is_an_error_that_says_how_to_get_one() {
 #[test]
 #[ignore = "needs NVRTC 13"]
 fn an_unfit_nvrtc_is_named() {
-    let reason = |driver, architecture| Nvrtc::find(&Nvrtc::folders(), driver, architecture).err().unwrap().to_string();
+    let reason = |driver, architecture| {
+        Nvrtc::find(&Nvrtc::folders(), driver, architecture).err().unwrap().to_string()
+    };
     assert!(reason(12, 999).contains("is newer than the driver"));
     assert!(reason(13, 999).contains("cannot compile for sm_999"));
 }

@@ -24,7 +24,10 @@ const UNROLLED_COST: usize = 512;
 pub(super) fn knob(name: &str, default: usize) -> usize {
     static KNOBS: std::sync::LazyLock<Vec<(String, usize)>> = std::sync::LazyLock::new(|| {
         let all = std::env::var("KNOBS").unwrap_or_default();
-        all.split(',').filter_map(|k| k.split_once('=')).map(|(k, v)| (k.into(), v.parse().unwrap())).collect()
+        all.split(',')
+            .filter_map(|k| k.split_once('='))
+            .map(|(k, v)| (k.into(), v.parse().unwrap()))
+            .collect()
     });
     KNOBS.iter().find(|k| k.0 == name).map_or(default, |k| k.1)
 }

@@ -20,10 +20,15 @@ pub(crate) struct Pairwise {
 
 impl Pairwise {
     pub fn recognise(body: &Nest, axes: AxisSet) -> Option<Self> {
-        let (reduced, kept): (Dims, Dims) = body.memory_order(None).into_iter().partition(|&axis| axes.contains(axis));
-        let (&[features], &[ref batch_axes @ .., rows, columns]) = (&reduced[..], &kept[..]) else { return None };
+        let (reduced, kept): (Dims, Dims) =
+            body.memory_order(None).into_iter().partition(|&axis| axes.contains(axis));
+        let (&[features], &[ref batch_axes @ .., rows, columns]) = (&reduced[..], &kept[..]) else {
+            return None;
+        };
         let is_one_sided = |operand: &Operand| {
-            operand.role == Role::Load && operand.pitch == 0 && (operand.strides[rows] == 0 || operand.strides[columns] == 0)
+            operand.role == Role::Load
+                && operand.pitch == 0
+                && (operand.strides[rows] == 0 || operand.strides[columns] == 0)
         };
         let folds = body.program.iter().filter(|instr| matches!(instr.action, Action::Fold { .. }));
         (body.size() > 0 && body.operands.iter().all(is_one_sided) && folds.count() == 1).then(|| Self {

@@ -15,7 +15,12 @@ const ROUNDS: usize = 8;
 /// The widest line, in packs, that is made of several rows.
 const MAX_JOINED_PACKS: usize = 64;
 
-pub(super) fn prepare<'s>(body: &'s Nest, epilogue: &'s Nest, reduction: &Reduction, card: &Card) -> Recipe<'s> {
+pub(super) fn prepare<'s>(
+    body: &'s Nest,
+    epilogue: &'s Nest,
+    reduction: &Reduction,
+    card: &Card,
+) -> Recipe<'s> {
     let Reduction { ranks: [outer, reduced, _], outer: matrices, reduced: rows, inner: columns } = *reduction;
     let (cost, size) = (tuning::cost(body), rows * columns);
     let state = states(body, false).sum::<usize>();
@@ -26,21 +31,31 @@ pub(super) fn prepare<'s>(body: &'s Nest, epilogue: &'s Nest, reduction: &Reduct
     // Joining rows makes whole, aligned packs of a narrow matrix, if its rows follow each other in memory.
     let mut form = widest_form(body, Loops::new(outer), most);
     let mut joined = form.lanes >> columns.trailing_zeros().min(form.lanes.ilog2());
-    let is_flat = form.operands(Role::Load).any(|(operand, class)| class.flat && Some(operand) == body.leader());
+    let is_flat =
+        form.operands(Role::Load).any(|(operand, class)| class.flat && Some(operand) == body.leader());
     if !is_flat || joined == 1 || columns * joined > MAX_JOINED_PACKS * form.lanes || rows < 4 * joined {
         (form, joined) = (widest_form(body, Loops { outer, restart: outer + reduced }, most), 1);
     }
     let (line, lines, lanes) = (columns * joined, rows.div_ceil(joined), form.lanes);
     let (packs, unroll) = (line.div_ceil(lanes), packs_in_flight(&form));
-    let resident_blocks = knob("columns_blocks", tuning::resident_blocks(form.register_bytes() * unroll + state * lanes, cost));
+    let resident_blocks =
+        knob("columns_blocks", tuning::resident_blocks(form.register_bytes() * unroll + state * lanes, cost));
 
     // A team deepens while it has rounds to spare, or while there are too few columns to fill the card.
     let filling = card.multiprocessors * resident_blocks * THREADS / (matrices * packs);
-    let wanted = (lines / unroll / knob("column_rounds", ROUNDS)).max(filling.min(lines.div_ceil(unroll))).max(4 / packs);
+    let wanted = (lines / unroll / knob("column_rounds", ROUNDS))
+        .max(filling.min(lines.div_ceil(unroll)))
+        .max(4 / packs);
     let wanted = floor_power_of_two(wanted.min(lines));
     // Narrow strips spread a small matrix over more blocks, and leave a split one fewer partial results to merge.
     let is_aligned = form.operands(Role::Load).all(|(_, class)| class.aligned || !class.flat);
-    let narrowest = if body.size() < 1 << 20 { 4 } else if is_aligned && packs <= 256 { knob("narrow", 8) } else { knob("across", 32) };
+    let narrowest = if body.size() < 1 << 20 {
+        4
+    } else if is_aligned && packs <= 256 {
+        knob("narrow", 8)
+    } else {
+        knob("across", 32)
+    };
     let widest = (THREADS / wanted).max(narrowest);
     let strips = if joined > 1 { 1 } else { packs.div_ceil(widest) };
     let across = if strips == 1 { packs } else { packs.div_ceil(strips).next_multiple_of(2) };
@@ -50,9 +65,11 @@ pub(super) fn prepare<'s>(body: &'s Nest, epilogue: &'s Nest, reduction: &Reduct
     let teams = THREADS / team;
 
     let tiles = matrices.div_ceil(teams) * strips;
-    let splits = if teams == 1 { splits(tiles, lines.div_ceil(down * unroll), resident_blocks, card) } else { 1 };
+    let splits =
+        if teams == 1 { splits(tiles, lines.div_ceil(down * unroll), resident_blocks, card) } else { 1 };
     let reach = (matrices + teams).max(size + line + (splits + 1) * unroll * down * line);
-    let mut recipe = Recipe::new(Strategy::ReduceColumns, form, Some(Form::new(epilogue, Loops::new(0), 1)), reach);
+    let mut recipe =
+        Recipe::new(Strategy::ReduceColumns, form, Some(Form::new(epilogue, Loops::new(0), 1)), reach);
     let largest_state = states(body, recipe.variant.wide).max().unwrap_or(0);
     recipe.variant.resident_blocks = resident_blocks;
     recipe.variant.constants.extend([

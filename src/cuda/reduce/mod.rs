@@ -18,12 +18,19 @@ pub(super) const COUNTERS: usize = 1 << 14;
 /// Bytes that each thread keeps in flight.
 const BYTES_IN_FLIGHT: usize = 64;
 
-pub(super) fn prepare<'s>(body: &'s mut Nest, axes: AxisSet, epilogue: &'s mut Nest, card: &Card) -> Recipe<'s> {
+pub(super) fn prepare<'s>(
+    body: &'s mut Nest,
+    axes: AxisSet,
+    epilogue: &'s mut Nest,
+    card: &Card,
+) -> Recipe<'s> {
     let reduction = Reduction::arrange(body, axes, epilogue);
     ensure_inner(epilogue, 0);
     let ordered = positions_rise(body, &reduction);
     let mut recipe = match reduction.reduced {
-        length if (1..=knob("short", short::MAX_LENGTH)).contains(&length) => short::prepare(body, epilogue, &reduction),
+        length if (1..=knob("short", short::MAX_LENGTH)).contains(&length) => {
+            short::prepare(body, epilogue, &reduction)
+        }
         length if length == 0 || reduction.inner == 1 => rows::prepare(body, epilogue, &reduction, card),
         _ => columns::prepare(body, epilogue, &reduction, card),
     };
@@ -36,7 +43,9 @@ fn positions_rise(body: &Nest, reduction: &Reduction) -> bool {
     let [outer, reduced, _] = reduction.ranks;
     body.program.iter().all(|instr| match instr.action {
         Action::Fold { key: Some(key), .. } => match body.program[key as usize].action {
-            Action::Position { operand, .. } => body.operands[operand as usize].strides[outer..][..reduced].is_sorted_by(|a, b| a > b),
+            Action::Position { operand, .. } => {
+                body.operands[operand as usize].strides[outer..][..reduced].is_sorted_by(|a, b| a > b)
+            }
             _ => false,
         },
         _ => true,
@@ -60,15 +69,21 @@ fn packed_states(body: &Nest) -> usize {
 fn widest_form(body: &Nest, loops: Loops, most: usize) -> Form<'_> {
     let widest = vector_lanes(body);
     let form = Form::new(body, loops, widest.min(most));
-    let is_scattered = form.operands(Role::Load).any(|(operand, class)| class.access == Access::Scattered && Some(operand) == body.leader());
+    let is_scattered = form
+        .operands(Role::Load)
+        .any(|(operand, class)| class.access == Access::Scattered && Some(operand) == body.leader());
     if is_scattered { Form::new(body, loops, word_lanes(widest).min(most)) } else { form }
 }
 
 /// How many packs a thread loads before it folds them.
 fn packs_in_flight(form: &Form) -> usize {
-    let wanted = knob("reduce_bytes", BYTES_IN_FLIGHT).div_ceil(form.loaded_bytes().max(4)).next_power_of_two();
+    let wanted =
+        knob("reduce_bytes", BYTES_IN_FLIGHT).div_ceil(form.loaded_bytes().max(4)).next_power_of_two();
     let by_code = tuning::max_unrolled(tuning::cost(form.nest)) / form.lanes;
-    wanted.min(by_code).min(floor_power_of_two(knob("reduce_regs", 128) / form.register_bytes().max(16))).max(1)
+    wanted
+        .min(by_code)
+        .min(floor_power_of_two(knob("reduce_regs", 128) / form.register_bytes().max(16)))
+        .max(1)
 }
 
 /// Into how many blocks to split each of `tiles` pieces of work, which would take one block `rounds` rounds of loads.

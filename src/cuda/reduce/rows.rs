@@ -9,7 +9,12 @@ use crate::plan::{Nest, Reduction};
 /// Rounds of loads that make the merge at the end of a row cheap by comparison.
 const ROUNDS: usize = 4;
 
-pub(super) fn prepare<'s>(body: &'s Nest, epilogue: &'s Nest, reduction: &Reduction, card: &Card) -> Recipe<'s> {
+pub(super) fn prepare<'s>(
+    body: &'s Nest,
+    epilogue: &'s Nest,
+    reduction: &Reduction,
+    card: &Card,
+) -> Recipe<'s> {
     let (rows, length) = (reduction.outer * reduction.inner, reduction.reduced);
     let cost = tuning::cost(body);
     let form = widest_form(body, Loops::new(reduction.ranks[0]), tuning::max_unrolled(cost));
@@ -22,22 +27,40 @@ pub(super) fn prepare<'s>(body: &'s Nest, epilogue: &'s Nest, reduction: &Reduct
     // there are too few rows to fill the card.
     let one_round = packs.div_ceil(in_flight).next_power_of_two();
     let filling = floor_power_of_two(card.multiprocessors * 4 * THREADS / rows);
-    let mut group = one_round.min(knob("one_round", 32).max(floor_power_of_two(packs / in_flight / knob("rounds", ROUNDS))).max(filling)).min(THREADS);
+    let mut group = one_round
+        .min(
+            knob("one_round", 32)
+                .max(floor_power_of_two(packs / in_flight / knob("rounds", ROUNDS)))
+                .max(filling),
+        )
+        .min(THREADS);
     if passes > 1 {
         group = knob("pass_group", group);
     }
     let unroll = packs.div_ceil(group).min(in_flight);
     let unroll = if group > 32 { in_flight } else { unroll };
-    let rows_at_once = if passes > 1 { knob("pass_rows", 1) } else if filling > 1 { 1 } else { in_flight / unroll };
+    let rows_at_once = if passes > 1 {
+        knob("pass_rows", 1)
+    } else if filling > 1 {
+        1
+    } else {
+        in_flight / unroll
+    };
 
     let registers = (form.register_bytes() * unroll + packed_states(body)) * rows_at_once;
     let resident_blocks = knob("rows_blocks", tuning::resident_blocks(registers, cost));
     let (per_round, rows_per_block) = (group * unroll * form.lanes, THREADS / group * rows_at_once);
-    let splits = if rows_per_block == 1 && passes == 1 { splits(rows, length.div_ceil(per_round), resident_blocks, card) } else { 1 };
+    let splits = if rows_per_block == 1 && passes == 1 {
+        splits(rows, length.div_ceil(per_round), resident_blocks, card)
+    } else {
+        1
+    };
 
     let fast_whole = form.lanes >= knob("fast_whole", 8) && group >= 8 || passes > 1;
-    let reach = (rows + rows_per_block).max(length + (splits + 1) * per_round + if passes > 1 { stretch } else { 0 });
-    let mut recipe = Recipe::new(Strategy::ReduceRows, form, Some(Form::new(epilogue, Loops::new(0), 1)), reach);
+    let reach =
+        (rows + rows_per_block).max(length + (splits + 1) * per_round + if passes > 1 { stretch } else { 0 });
+    let mut recipe =
+        Recipe::new(Strategy::ReduceRows, form, Some(Form::new(epilogue, Loops::new(0), 1)), reach);
     recipe.variant.resident_blocks = resident_blocks;
     recipe.variant.constants.extend([
         ("UNROLL", unroll),
@@ -60,8 +83,11 @@ pub(super) fn prepare<'s>(body: &'s Nest, epilogue: &'s Nest, reduction: &Reduct
 /// That is all of it, unless rows are gathered many times over from a table too large for the L2 cache. Taking the
 /// table a stretch of columns at a time then keeps it there.
 fn stretch(body: &Nest, length: usize, card: &Card) -> usize {
-    let gathered = body.operands.iter().filter(|operand| operand.choices > 1 && operand.strides.last() == Some(&1));
-    let Some(table) = gathered.max_by_key(|operand| operand.footprint(&body.extents)) else { return length.max(1) };
+    let gathered =
+        body.operands.iter().filter(|operand| operand.choices > 1 && operand.strides.last() == Some(&1));
+    let Some(table) = gathered.max_by_key(|operand| operand.footprint(&body.extents)) else {
+        return length.max(1);
+    };
     let (size, bytes) = (table.dtype.size(), table.footprint(&body.extents));
     let passes = bytes.div_ceil(card.l2_bytes * 2 / 3);
     let stretch = (length.div_ceil(passes.max(1)) * size).next_multiple_of(128) / size;

@@ -13,9 +13,14 @@ pub(super) const MAX_LENGTH: usize = 8;
 pub(super) fn prepare<'s>(body: &'s mut Nest, epilogue: &'s Nest, reduction: &Reduction) -> Recipe<'s> {
     let (length, results) = (reduction.reduced, reduction.outer * reduction.inner);
     let row_major = Layout::contiguous(&body.extents).strides;
-    let is_dense = |sign: isize| body.leader().is_some_and(|leader| leader.strides.iter().map(|s| s * sign).eq(row_major.iter().copied()));
+    let is_dense = |sign: isize| {
+        body.leader()
+            .is_some_and(|leader| leader.strides.iter().map(|s| s * sign).eq(row_major.iter().copied()))
+    };
     let adjacent = reduction.inner == 1 && (is_dense(1) || is_dense(-1));
-    let is_reduced = |axis: &usize| !adjacent && (reduction.ranks[0]..reduction.ranks[0] + reduction.ranks[1]).contains(axis);
+    let is_reduced = |axis: &usize| {
+        !adjacent && (reduction.ranks[0]..reduction.ranks[0] + reduction.ranks[1]).contains(axis)
+    };
     let (outer, inner): (Dims, Dims) = (0..body.extents.len()).partition(is_reduced);
     let [outer, _] = body.regroup([&outer, &inner]);
     ensure_inner(body, outer);
@@ -23,7 +28,8 @@ pub(super) fn prepare<'s>(body: &'s mut Nest, epilogue: &'s Nest, reduction: &Re
     let cost = length * tuning::cost(body) + tuning::cost(epilogue);
     let unrolled = tuning::max_unrolled(cost);
     let widest = vector_lanes(epilogue);
-    let stored = if Form::new(epilogue, Loops::new(0), widest).stores_vectors() { widest } else { word_lanes(widest) };
+    let stored =
+        if Form::new(epilogue, Loops::new(0), widest).stores_vectors() { widest } else { word_lanes(widest) };
     let mut form = widest_form(body, Loops::new(outer), stored.min(unrolled));
     while form.lanes > 1 && form.register_bytes() * length > 128 {
         form = Form::new(body, Loops::new(outer), form.lanes / 2);
