@@ -1,6 +1,9 @@
 //! Runs a row's Rust body over runs of elements, with the vector instructions that the CPU has.
 
-use crate::dtype::{DType, Element};
+use std::mem::MaybeUninit;
+use std::slice;
+
+use crate::dtype::{DType, Element, cast};
 
 /// Computes `len` results from `len` elements of each operand. Unused operands are ignored.
 ///
@@ -54,9 +57,48 @@ pub(crate) unsafe fn apply<T: Element, U: Element, const N: usize>(
 ) {
     let operands = operands.map(<*const u8>::cast::<T>);
     // SAFETY: the caller vouches for `len` elements behind `out`, which nothing else points to.
-    let out = unsafe { std::slice::from_raw_parts_mut(out.cast(), len) };
+    let out = unsafe { slice::from_raw_parts_mut(out.cast(), len) };
     // SAFETY: and for as many behind each operand.
     vectorized!(is_hot(T::DTYPE), unsafe { fill(operands, out, body) });
+}
+
+/// Like [`apply`] for one float, but `body` gets only the elements for which `series` gives NaN.
+///
+/// # Safety
+/// As for [`Lanes`].
+#[inline(always)]
+pub(crate) unsafe fn apply_series<T: Element>(
+    operands: &[*const u8; 3],
+    out: *mut u8,
+    len: usize,
+    body: impl Fn([T; 1]) -> T,
+    series: impl Fn(f64) -> f64,
+) {
+    // SAFETY: the caller vouches for `len` elements behind each pointer, and that they do not overlap.
+    let (values, out) = unsafe {
+        (
+            slice::from_raw_parts(operands[0].cast::<T>(), len),
+            slice::from_raw_parts_mut(out.cast::<MaybeUninit<T>>(), len),
+        )
+    };
+    let results = &mut *out;
+    let has_gaps = vectorized!(true, {
+        let mut has_gaps = false;
+        for (result, &value) in results.iter_mut().zip(values) {
+            let estimate = series(cast(value));
+            has_gaps |= estimate.is_nan();
+            result.write(cast(estimate));
+        }
+        has_gaps
+    });
+    if has_gaps {
+        for (result, &value) in out.iter_mut().zip(values) {
+            // SAFETY: the loop above wrote every result.
+            if cast::<T, f64>(unsafe { result.assume_init() }).is_nan() {
+                result.write(body([value]));
+            }
+        }
+    }
 }
 
 /// `out` is a reference so that the compiler need not check it for overlap.
@@ -66,7 +108,7 @@ pub(crate) unsafe fn apply<T: Element, U: Element, const N: usize>(
 #[inline(always)]
 unsafe fn fill<T: Element, U, const N: usize>(
     operands: [*const T; 3],
-    out: &mut [std::mem::MaybeUninit<U>],
+    out: &mut [MaybeUninit<U>],
     body: impl Fn([T; N]) -> U,
 ) {
     for (i, out) in out.iter_mut().enumerate() {

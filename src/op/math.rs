@@ -17,24 +17,24 @@ macro_rules! math_rows {
             }
             /// `e` to the power `x`.
             EXP = pub fn exp(x) -> Same where Inexact, cost 8 {
-                float => x.exp(), "exp(x)";
+                float => x.exp(), "exp(x)", series exp;
             }
             /// 2 to the power `x`.
             EXP2 = pub fn exp2(x) -> Same where Inexact, cost 8 {
-                float => x.exp2(), "exp2(x)";
+                float => x.exp2(), "exp2(x)", series exp2;
             }
             /// `exp(x) - 1`, accurate near 0.
             EXPM1 = pub fn expm1(x) -> Same where Inexact, cost 8 {
-                float => x.exp_m1(), "expm1(x)";
+                float => x.exp_m1(), "expm1(x)", series expm1;
             }
             /// The natural logarithm.
             #[doc(alias = "ln")]
             LOG = pub fn log(x) -> Same where Inexact, cost 8 {
-                float => x.ln(), "log(x)";
+                float => x.ln(), "log(x)", series log;
             }
             /// The logarithm to base 2.
             LOG2 = pub fn log2(x) -> Same where Inexact, cost 8 {
-                float => x.log2(), "log2(x)";
+                float => x.log2(), "log2(x)", series log2;
             }
             /// The logarithm to base 10.
             LOG10 = pub fn log10(x) -> Same where Inexact, cost 8 {
@@ -42,7 +42,7 @@ macro_rules! math_rows {
             }
             /// `log(1 + x)`, accurate near 0.
             LOG1P = pub fn log1p(x) -> Same where Inexact, cost 8 {
-                float => x.ln_1p(), "log1p(x)";
+                float => x.ln_1p(), "log1p(x)", series log1p;
             }
             /// The error function.
             ERF = pub fn erf(x) -> Same where Float, cost 10 {

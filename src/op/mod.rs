@@ -13,11 +13,14 @@
 //! its rough cost in additions; and, for each family of types, the Rust body and the CUDA expression. In both,
 //! `T` is the operands' type. Half precision with no arm of its own is computed in `f32`, and complex numbers
 //! with none are composed from real ops in `graph::complex`.
+//!
+//! An arm for floats may end with `, series name`: a function of `series` that the CPU tries before the Rust body.
 
 pub(crate) mod lanes;
 mod reducer;
 pub(crate) mod row;
 mod scalar;
+pub(crate) mod series;
 
 mod arithmetic;
 mod logic;

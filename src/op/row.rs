@@ -68,7 +68,7 @@ macro_rules! define_ops {
     ($(
         $(#[$doc:meta])*
         $OP:ident = $vis:vis fn $name:ident $parameters:tt -> $output:ident where $bound:ident, cost $cost:literal {
-            $($($family:ident)|+ => $rust:expr, $cuda:literal;)*
+            $($($family:ident)|+ => $rust:expr, $cuda:literal $(, series $series:ident)?;)*
         }
     )*) => {$(
         pub(crate) static $OP: $crate::op::Op = $crate::op::Op {
@@ -77,12 +77,13 @@ macro_rules! define_ops {
             output: $crate::op::Output::$output,
             cost: $cost,
             arm: |_dtype| {
-                $($($crate::op::row::define_ops!(@$family [_dtype $parameters $output $cuda $rust]);)+)*
+                $($crate::op::row::define_ops!(@families [_dtype $parameters $output $cuda [$($series)?] $rust] $($family)+);)*
                 None
             },
         };
     )*};
     (@names ($($parameter:ident),+)) => { &[$(stringify!($parameter)),+] };
+    (@families $arm:tt $($family:ident)+) => {{ $($crate::op::row::define_ops!(@$family $arm);)+ }};
     (@bool $arm:tt) => { $crate::op::row::define_ops!(@each $arm bool) };
     (@signed $arm:tt) => { $crate::op::row::define_ops!(@each $arm i8, i16, i32, i64) };
     (@unsigned $arm:tt) => { $crate::op::row::define_ops!(@each $arm u8, u16, u32, u64) };
@@ -90,8 +91,10 @@ macro_rules! define_ops {
     (@half $arm:tt) => { $crate::op::row::define_ops!(@each $arm half::f16, half::bf16) };
     (@float $arm:tt) => { $crate::op::row::define_ops!(@each $arm f32, f64) };
     (@complex $arm:tt) => { $crate::op::row::define_ops!(@each $arm num_complex::Complex32, num_complex::Complex64) };
+    (@run [] $($argument:expr),+) => { $crate::op::lanes::apply($($argument),+) };
+    (@run [$series:ident] $($argument:expr),+) => { $crate::op::lanes::apply_series($($argument),+, $crate::op::series::$series::<T>) };
     (@each $arm:tt $($type:ty),+) => {{ $($crate::op::row::define_ops!(@arm $arm $type);)+ }};
-    (@arm [$dtype:ident ($($parameter:ident),+) $output:ident $cuda:literal $rust:expr] $type:ty) => {{
+    (@arm [$dtype:ident ($($parameter:ident),+) $output:ident $cuda:literal $series:tt $rust:expr] $type:ty) => {{
         type T = $type;
         if $dtype == <T as $crate::dtype::Element>::DTYPE {
             #[inline(always)]
@@ -100,7 +103,7 @@ macro_rules! define_ops {
                 $rust
             }
             // SAFETY: the caller of `Lanes` keeps the same contract.
-            let rust = |operands: &_, out, len| unsafe { $crate::op::lanes::apply(operands, out, len, body) };
+            let rust = |operands: &_, out, len| unsafe { $crate::op::row::define_ops!(@run $series operands, out, len, body) };
             return Some($crate::op::Arm { rust, cuda: $cuda });
         }
     }};

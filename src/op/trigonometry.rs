@@ -10,11 +10,11 @@ macro_rules! trigonometry_rows {
         $emit! {
             /// The sine of an angle in radians.
             SIN = pub fn sin(x) -> Same where Inexact, cost 10 {
-                float => x.sin(), "sin(x)";
+                float => x.sin(), "sin(x)", series sin;
             }
             /// The cosine of an angle in radians.
             COS = pub fn cos(x) -> Same where Inexact, cost 10 {
-                float => x.cos(), "cos(x)";
+                float => x.cos(), "cos(x)", series cos;
             }
             /// The tangent of an angle in radians.
             TAN = pub fn tan(x) -> Same where Inexact, cost 12 {
@@ -23,17 +23,17 @@ macro_rules! trigonometry_rows {
             /// The inverse sine.
             #[doc(alias = "arcsin")]
             ASIN = pub fn asin(x) -> Same where Inexact, cost 10 {
-                float => x.asin(), "asin(x)";
+                float => x.asin(), "asin(x)", series asin;
             }
             /// The inverse cosine.
             #[doc(alias = "arccos")]
             ACOS = pub fn acos(x) -> Same where Inexact, cost 10 {
-                float => x.acos(), "acos(x)";
+                float => x.acos(), "acos(x)", series acos;
             }
             /// The inverse tangent.
             #[doc(alias = "arctan")]
             ATAN = pub fn atan(x) -> Same where Inexact, cost 10 {
-                float => x.atan(), "atan(x)";
+                float => x.atan(), "atan(x)", series atan;
             }
             /// The angle, from -π to π, of the point with ordinate `self` and abscissa `x`.
             #[doc(alias = "arctan2")]
@@ -56,7 +56,7 @@ macro_rules! trigonometry_rows {
             }
             /// The hyperbolic tangent.
             TANH = pub fn tanh(x) -> Same where Inexact, cost 10 {
-                float => x.tanh(), "tanh(x)";
+                float => x.tanh(), "tanh(x)", series tanh;
             }
             /// The inverse hyperbolic sine.
             #[doc(alias = "arcsinh")]
