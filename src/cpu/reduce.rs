@@ -6,6 +6,7 @@ use super::folding::{Finisher, Table, compile_epilogue};
 use super::interpreter::{Grid, Kernel, Machine, Tile};
 use super::scratch::Scratch;
 use super::threads::Threads;
+use super::tiling::tile_size;
 use super::tuning::*;
 use crate::layout::{AxisSet, Dims};
 use crate::plan::{Nest, Reduction};
@@ -22,18 +23,23 @@ struct Strategy {
 }
 
 impl Strategy {
-    fn new(Reduction { outer, reduced, inner, .. }: Reduction) -> Self {
+    /// `size` is the positions in a tile.
+    fn new(Reduction { outer, reduced, inner, .. }: Reduction, size: usize) -> Self {
         let (results, reduced) = (outer * inner, reduced.max(1));
         let along_rows = inner < MANY_COLUMNS && reduced >= LONG_REDUCTION.min(results);
         if along_rows {
             // Neighbouring results share cache lines, so they share a tile.
-            let values = reduced.min(TILE / inner);
-            let tile = [(TILE / values).min(results), values];
+            let values = reduced.min(size / inner);
+            let tile = [(size / values).min(results), values];
             let open = (TASK / reduced).clamp(1, TILE).next_multiple_of(tile[0]).min(results);
             return Self { along_rows, tile, task: [open, (TASK / open).max(1).next_multiple_of(values)] };
         }
-        let width = results.min(if inner < MANY_COLUMNS { TILE / reduced.min(8) } else { TILE / 2 });
-        let tile = [width, (TILE / width).next_multiple_of(ROWS_AT_ONCE).min(reduced)];
+        let width = results.min(if inner < MANY_COLUMNS {
+            (2 * size / reduced.next_power_of_two().min(16)).min(TILE)
+        } else {
+            TILE / 2
+        });
+        let tile = [width, (size / width).next_multiple_of(ROWS_AT_ONCE).min(reduced)];
         let is_long = reduced >= VALUES_PER_STATE;
         let open = results.min(if is_long { OPEN_COLUMNS } else { TILE } / width * width);
         let values = (TASK / open).max(8 * VALUES_PER_STATE).next_multiple_of(tile[1]);
@@ -104,7 +110,7 @@ pub unsafe fn run(body: &mut Nest, axes: AxisSet, epilogue: &mut Nest, faults: u
     }
     let kept = move_reduced_axes_last(body, reduction.ranks);
     drop_keys_that_count(body, kept);
-    let strategy = Strategy::new(reduction);
+    let strategy = Strategy::new(reduction, tile_size(body));
     let kernel = Kernel::new(body, &strategy.grid(kept, body.extents.len()), faults);
     let epilogue = compile_epilogue(epilogue, faults);
     let [open, grain] = strategy.task;

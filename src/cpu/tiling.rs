@@ -3,8 +3,13 @@
 use std::ops::Range;
 
 use super::interpreter::{Grid, Tile};
-use super::tuning::{LONG_ROW, TILE, TRANSPOSED_TILE};
+use super::tuning::{LONG_ROW, NARROW_TILE, TILE, TRANSPOSED_TILE};
 use crate::plan::{Nest, Role};
+
+/// How many positions a tile of this nest should have.
+pub fn tile_size(nest: &Nest) -> usize {
+    if nest.program.iter().all(|instr| instr.dtype.size() <= 4) { NARROW_TILE } else { TILE }
+}
 
 /// Tiles of one size, numbered in row-major order.
 pub struct Tiling {
@@ -25,13 +30,14 @@ impl Tiling {
             columns *= nest.extents[split];
         }
         let rows: usize = nest.extents[..split].iter().product();
+        let size = tile_size(nest);
         let tile = if rank > 1 && columns > LONG_ROW && bring_crossing_axis_inward(nest) {
             let height = TRANSPOSED_TILE[0].min(nest.extents[rank - 2]);
             [height, (TRANSPOSED_TILE[0] / height * TRANSPOSED_TILE[1]).min(columns)]
-        } else if rows == 1 || columns >= TILE {
-            [1, columns.clamp(1, TILE)]
+        } else if rows == 1 || columns >= size {
+            [1, columns.clamp(1, size)]
         } else {
-            [(TILE / columns.max(1)).min(rows).max(1), columns.max(1)]
+            [(size / columns.max(1)).min(rows).max(1), columns.max(1)]
         };
         Self { grid: Grid { rows: 0..split, columns: split..rank, tile }, rows, columns }
     }

@@ -3,11 +3,18 @@
 /// Positions in a tile: enough to hide the interpreter, few enough that live registers stay in the L1 cache.
 pub const TILE: usize = 1024;
 
+/// Positions in a tile of a program whose types are all narrow.
+pub const NARROW_TILE: usize = 2 * TILE;
+
+/// How far ahead of a fold memory is asked for.
+#[cfg(target_arch = "x86_64")]
+pub const PREFETCH_BYTES: usize = 4096;
+
 /// Rows of at least this many elements are worth a call each, so they are read where they lie.
 pub const LONG_ROW: usize = 64;
 
 /// The rows and columns of a tile whose operands disagree about which axis is contiguous.
-pub const TRANSPOSED_TILE: [usize; 2] = [32, 64];
+pub const TRANSPOSED_TILE: [usize; 2] = [64, 32];
 
 /// Work, in additions, below which waking other threads costs more than it saves.
 pub const PARALLEL_WORK: usize = 1 << 20;

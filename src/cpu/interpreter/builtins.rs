@@ -4,8 +4,7 @@ use std::mem::MaybeUninit;
 use std::slice;
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use half::slice::HalfFloatSliceExt;
-use half::{bf16, f16};
+use half::bf16;
 
 use super::with_word;
 use crate::dtype::{self, DType, Element, Scalar, with_type};
@@ -59,18 +58,10 @@ pub fn cast(from: DType, to: DType) -> Lanes {
     truncate!(f32 => i8, i16, i32, i64, u8, u16, u32, u64);
     truncate!(f64 => i8, i16, i32, i64, u8, u16, u32, u64);
     match (from, to) {
-        // SAFETY: the contract of `Lanes`. Zeroing makes the output fit to be a slice.
-        (DType::F16, DType::F32) => |operands, out, len| unsafe {
-            out.cast::<f32>().write_bytes(0, len);
-            let halves = slice::from_raw_parts(operands[0].cast::<f16>(), len);
-            halves.convert_to_f32_slice(slice::from_raw_parts_mut(out.cast(), len));
-        },
-        // SAFETY: likewise.
-        (DType::F32, DType::F16) => |operands, out, len| unsafe {
-            out.cast::<f16>().write_bytes(0, len);
-            let halves = slice::from_raw_parts_mut(out.cast::<f16>(), len);
-            halves.convert_from_f32_slice(slice::from_raw_parts(operands[0].cast(), len));
-        },
+        #[cfg(target_arch = "x86_64")]
+        (DType::F16, DType::F32) if is_x86_feature_detected!("f16c") => f16c::widen,
+        #[cfg(target_arch = "x86_64")]
+        (DType::F32, DType::F16) if is_x86_feature_detected!("f16c") => f16c::narrow,
         // SAFETY: the contract of `Lanes`.
         (DType::Bf16, DType::F32) => {
             |operands, out, len| unsafe { apply(operands, out, len, |[x]| bf16::to_f32(x)) }
@@ -80,6 +71,52 @@ pub fn cast(from: DType, to: DType) -> Lanes {
             |operands, out, len| unsafe { apply(operands, out, len, |[x]| bf16::from_f32(x)) }
         }
         _ => with_type!(from, A => with_type!(to, B => convert::<A, B>)),
+    }
+}
+
+/// Conversions of `f16`, eight at a time. Those of the `half` crate make a call for each vector.
+#[cfg(target_arch = "x86_64")]
+mod f16c {
+    use std::arch::x86_64::{_MM_FROUND_TO_NEAREST_INT, _mm256_cvtph_ps, _mm256_cvtps_ph};
+
+    use bytemuck::{Pod, cast};
+
+    /// # Safety
+    /// The contract of `Lanes`, on a CPU with F16C.
+    #[target_feature(enable = "f16c")]
+    pub unsafe fn widen(operands: &[*const u8; 3], out: *mut u8, len: usize) {
+        // SAFETY: the same contract.
+        unsafe { by_eights::<u16, f32>(operands[0], out, len, |x| cast(_mm256_cvtph_ps(cast(x)))) }
+    }
+
+    /// # Safety
+    /// As for [`widen`].
+    #[target_feature(enable = "f16c")]
+    pub unsafe fn narrow(operands: &[*const u8; 3], out: *mut u8, len: usize) {
+        let convert = |x| cast(_mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(cast(x)));
+        // SAFETY: the same contract.
+        unsafe { by_eights::<f32, u16>(operands[0], out, len, convert) }
+    }
+
+    /// # Safety
+    /// Each pointer is to `len` elements of its type.
+    #[inline(always)]
+    unsafe fn by_eights<A: Pod, B: Pod>(
+        from: *const u8,
+        to: *mut u8,
+        len: usize,
+        convert: impl Fn([A; 8]) -> [B; 8],
+    ) {
+        let (from, to, whole) = (from.cast::<A>(), to.cast::<B>(), len / 8 * 8);
+        // SAFETY: every index is below `len`.
+        unsafe {
+            for i in (0..whole).step_by(8) {
+                to.add(i).cast::<[B; 8]>().write(convert(from.add(i).cast::<[A; 8]>().read()));
+            }
+            for i in whole..len {
+                to.add(i).write(convert([from.add(i).read(); 8])[0]);
+            }
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use super::{Grid, builtins};
 use crate::cpu::reducers::{self, Untyped};
 use crate::cpu::scratch::CACHE_LINE;
 use crate::dtype::{DType, Scalar};
-use crate::op::lanes::Lanes;
+use crate::op::{self, lanes::Lanes};
 use crate::plan::{Nest, Role};
 use crate::program::{Action, Instr, Reg};
 
@@ -175,7 +175,15 @@ impl Kernel {
                 self.elementwise(Task::Bound(word), dtype, &mut [id(index), id(extent)])
             }
             Action::Fold { reducer, value, skip, key } => {
-                let reducer = reducers::find(reducer, dtype);
+                let is_nan_test = Action::Apply { op: &op::ISNAN, args: [value; 3] };
+                let skips_nan = skip.is_some_and(|skip| nest.program[skip as usize].action == is_nan_test);
+                let (reducer, skip) = match reducers::find_without_nan(reducer, dtype) {
+                    Some(reducer) if skips_nan => (reducer, None),
+                    _ => (
+                        reducers::find(reducer, dtype).expect("a reducer gets only the types that it takes"),
+                        skip,
+                    ),
+                };
                 let (mut value, skip) = (id(value), skip.map(|skip| self.whole(id(skip))));
                 if let (Some(skip), Some(neutral)) = (skip, reducer.neutral()) {
                     self.scalars.push(neutral);
@@ -274,7 +282,7 @@ impl Kernel {
             let code = &mut codes[id];
             match code.task {
                 Task::Store(_) | Task::Scatter(_) => continue,
-                Task::Position(_) if code.last_use == id as Id => {
+                Task::Position(_) | Task::Lanes(_) if code.last_use == id as Id => {
                     code.task = Task::Nothing;
                     continue;
                 }

@@ -61,8 +61,9 @@ fn sums<T: Copy + Into<f64>, const SKIPS: bool>(pivot: f64, values: &[T], skip: 
             squares[lane] += deviation * deviation;
         }
     }
-    let add = |a, b| a + b;
-    let (mut sum, mut squares) = (fold_tree(keep_wide(sums), add), fold_tree(keep_wide(squares), add));
+    let total =
+        |lanes: [f64; LANES]| fold_tree(std::array::from_fn(|i| lanes[i] + lanes[i + 8]), |a, b| a + b);
+    let (mut sum, mut squares) = (total(keep_wide(sums)), total(keep_wide(squares)));
     for (index, &value) in (blocks.len() * LANES..).zip(rest) {
         let deviation = if SKIPS && skip[index] { 0.0 } else { value.into() - pivot };
         sum += deviation;

@@ -15,6 +15,7 @@ use batch::Row;
 pub use batch::{Batch, Register, Segments};
 use deviance::Deviance;
 use extremum::{Extremum, Located};
+use monoid::WithoutNan;
 use norm::Norm;
 use num_complex::{Complex32, Complex64};
 use sum::{Product, Sum};
@@ -185,37 +186,42 @@ fn fold_segments<R: Reducer>(states: &mut [R::State], values: &[R::Value], segme
     }
 }
 
+/// Returns `$reducer` if `$dtype` is one of these types, which it calls `$T`.
+macro_rules! among {
+    ($dtype:ident, [$($type:ty),*], $T:ident => $reducer:ty) => {{$(
+        if $dtype == <$type>::DTYPE {
+            type $T = $type;
+            return Some(&Erased::<$reducer>(PhantomData));
+        }
+    )*}};
+    ($dtype:ident, $T:ident => $real:ty, $complex:ty) => {{
+        among!($dtype, [f32, f64, bool, i8, i16, i32, i64, u8, u16, u32, u64], $T => $real);
+        among!($dtype, [Complex32, Complex64], $T => $complex);
+    }};
+}
+
 /// The implementation of a reducer for a type of value.
-pub fn find(kind: Kind, dtype: DType) -> &'static dyn Untyped {
-    macro_rules! among {
-        ([$($type:ty),*], $T:ident => $reducer:ty) => {$(
-            if dtype == <$type>::DTYPE {
-                type $T = $type;
-                return &Erased::<$reducer>(PhantomData);
-            }
-        )*};
-        (real, $T:ident => $reducer:ty) => {
-            among!([f32, f64, bool, i8, i16, i32, i64, u8, u16, u32, u64], $T => $reducer)
-        };
-        (complex, $T:ident => $reducer:ty) => { among!([Complex32, Complex64], $T => $reducer) };
-        ($real:ty, $complex:ty) => {{
-            among!(real, T => $real);
-            among!(complex, T => $complex);
-        }};
-    }
+pub fn find(kind: Kind, dtype: DType) -> Option<&'static dyn Untyped> {
     match kind {
-        Kind::Sum => among!(Sum<T>, Sum<T>),
-        Kind::Product => among!(Product<T>, Product<T>),
-        Kind::Min => among!(Extremum<T, false>, Located<T, false, T>),
-        Kind::Max => among!(Extremum<T, true>, Located<T, true, T>),
-        Kind::ArgMin => among!(Located<T, false, i64>, Located<T, false, i64>),
-        Kind::ArgMax => among!(Located<T, true, i64>, Located<T, true, i64>),
-        Kind::Deviance => {
-            among!([f32, f64], T => Deviance<T>);
-        }
-        Kind::Norm => {
-            among!([f32, f64], T => Norm<T>);
-        }
+        Kind::Sum => among!(dtype, T => Sum<T>, Sum<T>),
+        Kind::Product => among!(dtype, T => Product<T>, Product<T>),
+        Kind::Min => among!(dtype, T => Extremum<T, false>, Located<T, false, T>),
+        Kind::Max => among!(dtype, T => Extremum<T, true>, Located<T, true, T>),
+        Kind::ArgMin => among!(dtype, T => Located<T, false, i64>, Located<T, false, i64>),
+        Kind::ArgMax => among!(dtype, T => Located<T, true, i64>, Located<T, true, i64>),
+        Kind::Deviance => among!(dtype, [f32, f64], T => Deviance<T>),
+        Kind::Norm => among!(dtype, [f32, f64], T => Norm<T>),
     }
-    unreachable!("no expression folds {dtype} with {kind:?}")
+    None
+}
+
+/// An implementation that skips NaN without being told where it is.
+pub fn find_without_nan(kind: Kind, dtype: DType) -> Option<&'static dyn Untyped> {
+    match kind {
+        Kind::Sum => among!(dtype, [f32, f64], T => WithoutNan<Sum<T>>),
+        Kind::Min => among!(dtype, [f32, f64], T => WithoutNan<Extremum<T, false>>),
+        Kind::Max => among!(dtype, [f32, f64], T => WithoutNan<Extremum<T, true>>),
+        _ => {}
+    }
+    None
 }

@@ -1,6 +1,12 @@
 //! Reducers that treat every value alike, wherever it is.
 
+use std::hint::select_unpredictable;
+use std::marker::PhantomData;
+
+use super::extremum::Ordered;
 use super::{Reducer, Row};
+#[cfg(target_arch = "x86_64")]
+use crate::cpu::{scratch::CACHE_LINE, tuning::PREFETCH_BYTES};
 use crate::dtype::Element;
 
 /// Independent accumulators in a run. The number is fixed, so that results are the same on every CPU.
@@ -38,11 +44,14 @@ pub fn fold_lanes<T: Copy, S: Copy>(
     lift: impl Fn(T) -> S,
     merge: impl Fn(S, S) -> S,
 ) -> S {
-    let (blocks, rest) = values.as_chunks::<LANES>();
+    // A short run does not repay the merging of so many lanes.
+    let (blocks, rest) =
+        if values.len() < 4 * LANES { (&[][..], values) } else { values.as_chunks::<LANES>() };
     let mut narrow = [identity; 8];
     if !blocks.is_empty() {
         let mut lanes = [identity; LANES];
         for block in blocks {
+            prefetch_beyond(block);
             for i in 0..LANES {
                 lanes[i] = merge(lanes[i], lift(block[i]));
             }
@@ -65,6 +74,19 @@ pub fn fold_lanes<T: Copy, S: Copy>(
     state
 }
 
+/// Asks for the memory that a stream through `block` will reach soon. The CPU's own prefetcher stops at each page.
+#[inline(always)]
+pub fn prefetch_beyond<B>(block: &B) {
+    #[cfg(target_arch = "x86_64")]
+    for line in 0..size_of_val(block).div_ceil(CACHE_LINE) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        let ahead = std::ptr::from_ref(block).cast::<i8>().wrapping_add(PREFETCH_BYTES + line * CACHE_LINE);
+        // SAFETY: a prefetch never faults, whatever the address.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(ahead) };
+    }
+    let _ = block;
+}
+
 /// Passes accumulators through memory. Otherwise the compiler picks the width of their vectors from the narrow code
 /// that merges them afterwards.
 #[inline(always)]
@@ -72,15 +94,40 @@ pub fn keep_wide<S, const N: usize>(lanes: [S; N]) -> [S; N] {
     std::hint::black_box(lanes)
 }
 
-/// `N` is a power of two.
 #[inline(always)]
-pub fn fold_tree<S: Copy, const N: usize>(mut lanes: [S; N], merge: impl Fn(S, S) -> S) -> S {
-    for level in 1..=N.ilog2() {
-        for i in 0..N >> level {
-            lanes[i] = merge(lanes[i], lanes[i + (N >> level)]);
-        }
+pub fn fold_tree<S: Copy>([a, b, c, d, e, f, g, h]: [S; 8], merge: impl Fn(S, S) -> S) -> S {
+    merge(merge(merge(a, e), merge(c, g)), merge(merge(b, f), merge(d, h)))
+}
+
+/// A monoid over floats that leaves out NaN by itself, which spares two passes over each tile.
+pub struct WithoutNan<M>(PhantomData<M>);
+
+impl<M: Monoid<Value: Ordered>> Monoid for WithoutNan<M> {
+    type Value = M::Value;
+    type State = M::State;
+    type Output = M::Output;
+
+    const IS_FINISHED: bool = M::IS_FINISHED;
+
+    #[inline(always)]
+    fn neutral() -> M::Value {
+        M::neutral()
     }
-    lanes[0]
+
+    #[inline(always)]
+    fn lift(value: M::Value) -> M::State {
+        M::lift(select_unpredictable(value.has_nan(), M::neutral(), value))
+    }
+
+    #[inline(always)]
+    fn merge(state: M::State, later: M::State) -> M::State {
+        M::merge(state, later)
+    }
+
+    #[inline(always)]
+    fn finish(state: M::State) -> M::Output {
+        M::finish(state)
+    }
 }
 
 impl<M: Monoid> Reducer for M {
