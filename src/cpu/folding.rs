@@ -5,6 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::interpreter::{Fold, Grid, Kernel, Machine, Tile};
+use super::reducers::Register;
 use super::scratch::{CACHE_LINE, Scratch};
 use super::tuning::TILE;
 use crate::plan::Nest;
@@ -86,7 +87,9 @@ impl<'k> Finisher<'k> {
             let columns = TILE.min(results.len() - done);
             let finish = |(index, (fold, states)): (usize, (&Fold, *mut u8))| {
                 // SAFETY: the caller vouches for the states, and each fold has room for a tile of results.
-                unsafe { fold.reducer.finish(states, self.folded.at(index * Self::FOLDED_BYTES), columns) }
+                Register::dense(unsafe {
+                    fold.reducer.finish(states, self.folded.at(index * Self::FOLDED_BYTES), columns)
+                })
             };
             let folded: SmallVec<[_; 4]> =
                 self.table.states(block, first + done).enumerate().map(finish).collect();

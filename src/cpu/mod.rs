@@ -4,6 +4,7 @@
 //! number of threads.
 
 mod heap;
+mod lookahead;
 mod scratch;
 mod threads;
 mod tuning;
@@ -15,6 +16,7 @@ mod folding;
 mod tiling;
 
 mod map;
+mod pairwise;
 mod reduce;
 mod segment;
 
@@ -31,7 +33,11 @@ pub(crate) unsafe fn run(step: &mut Step, faults: usize) -> Result<()> {
     unsafe {
         match &mut step.shape {
             LoopShape::Map => map::run(body, faults),
-            LoopShape::Reduce { axes, epilogue } => reduce::run(body, *axes, epilogue, faults),
+            LoopShape::Reduce { axes, epilogue } => {
+                if !pairwise::run(body, *axes, epilogue, faults) {
+                    reduce::run(body, *axes, epilogue, faults);
+                }
+            }
             LoopShape::Segment { epilogue } => segment::run(body, epilogue, faults)?,
         }
     }

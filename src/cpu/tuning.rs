@@ -7,8 +7,13 @@ pub const TILE: usize = 1024;
 pub const NARROW_TILE: usize = 2 * TILE;
 
 /// How far ahead of a fold memory is asked for.
-#[cfg(target_arch = "x86_64")]
 pub const PREFETCH_BYTES: usize = 4096;
+
+/// The cache lines of each operand's next tile that are asked for after each instruction.
+pub const PREFETCH_LINES: usize = 16;
+
+/// The positions and the instructions from which that pays.
+pub const STREAMING: [usize; 2] = [1 << 20, 5];
 
 /// Rows of at least this many elements are worth a call each, so they are read where they lie.
 pub const LONG_ROW: usize = 64;
@@ -40,6 +45,18 @@ pub const VALUES_PER_STATE: usize = 32;
 
 /// Runs of equal segment keys that average this length are folded as runs.
 pub const LONG_RUN: usize = 16;
+
+/// The fewest rows and columns that the pairwise loop takes; with fewer, it would mostly compute padding.
+pub const FEWEST_PAIRS: [usize; 2] = [4, 8];
+
+/// The most features that it takes, which bounds the memory of its packed points.
+pub const MOST_FEATURES: usize = 1 << 14;
+
+/// The bytes of the columns' points that it packs at a time, to stay in the L2 cache.
+pub const PACKED_BYTES: usize = 256 << 10;
+
+/// Rows that repay one packing of those points.
+pub const ROWS_PER_PACKING: usize = 256;
 
 /// Blocks of at least this many bytes are mapped, on huge pages where the system has them.
 pub const HUGE_BLOCK: usize = 4 << 20;

@@ -93,8 +93,15 @@ pub fn expm1<T>(x: f64) -> f64 {
 
 #[inline(always)]
 pub fn tanh<T>(x: f64) -> f64 {
-    let shrunk = expm1::<T>(select(x.abs() > 20.0, -40.0, -2.0 * x.abs()));
-    (shrunk / (shrunk + 2.0)).copysign(x)
+    let (a, z) = (x.abs(), x * x);
+    // Either way only a small correction is rounded more than once: a - (a cosh a - sinh a) / cosh a, or
+    // 1 - 2 / (exp 2a + 1).
+    let excess =
+        a * z * polynomial::<T, _>(z, coefficients!(9, 1.0 / 3.0, |n| 1.0 / (2.0 * n * (2.0 * n + 3.0))), 5);
+    let cosh = polynomial::<T, _>(z, coefficients!(10, 1.0, |n| 1.0 / (2.0 * n * (2.0 * n - 1.0))), 6);
+    let grown = exp::<T>(select(a > 20.0, 40.0, 2.0 * a));
+    let by_range = |small: f64, large| select(a < 0.9, small, large);
+    (by_range(a, 1.0) - by_range(excess, 2.0) / by_range(cosh, grown + 1.0)).copysign(x)
 }
 
 /// An integer `exponent` and `rest` such that `log(x) = exponent * ln(2) + rest`.
@@ -108,7 +115,7 @@ fn split_log<T>(x: f64) -> (f64, f64) {
     let s = f / (2.0 + f);
     let series = coefficients!(10, 2.0 / 3.0, |n| (2.0 * n + 1.0) / (2.0 * n + 3.0));
     let rest = f - s * (f - s * s * polynomial::<T, _>(s * s, series, 5));
-    (exponent, select((x >= f64::MIN_POSITIVE) & (x <= f64::MAX), rest, f64::NAN))
+    (exponent, select((x >= f64::MIN_POSITIVE) & x.is_finite(), rest, f64::NAN))
 }
 
 #[inline(always)]

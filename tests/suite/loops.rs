@@ -1,10 +1,22 @@
 //! The loop shapes, at the sizes and layouts where a device changes strategy.
 
 use cuarray::prelude::*;
-use cuarray::{Element, ErrorKind};
+use cuarray::{Element, ErrorKind, Float};
 use ndarray::{ArrayD, Axis, Dimension, IxDyn, Slice};
+use rayon::prelude::*;
 
 use crate::support::{assert_agrees, assert_error, assert_same, random, upload};
+
+/// Says which case a test was at when it failed.
+struct Case(String);
+
+impl Drop for Case {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("in the case of {}", self.0);
+        }
+    }
+}
 
 /// Small whole numbers, so that sums are exact in any order and extrema tie.
 fn whole<T: Element>(seed: u64, shape: &[usize]) -> ArrayD<T> {
@@ -36,7 +48,7 @@ fn within<T: Into<f64>>(tolerance: f64) -> impl Fn(T, &f64) -> bool {
 
 /// Checks a reducer of each kind, all in one pass.
 fn check_reductions(x: &Expr<f32>, host: &ArrayD<f32>, axes: &[usize]) -> Result<()> {
-    println!("shape {:?}, strides {:?}, axes {axes:?}", host.shape(), host.strides());
+    let _case = Case(format!("shape {:?}, strides {:?}, axes {axes:?}", host.shape(), host.strides()));
     let list: Vec<isize> = axes.iter().map(|&axis| axis as isize).collect();
     let list = list.as_slice();
     let (sum, min, argmax, var) = eval((x.sum(list), x.min(list), x.argmax(list), x.var(list, 0)))?;
@@ -47,16 +59,108 @@ fn check_reductions(x: &Expr<f32>, host: &ArrayD<f32>, axes: &[usize]) -> Result
     Ok(())
 }
 
+/// Folds the terms of every pair of rows in `f64`.
+fn pairs<T: Copy + Into<f64>>(
+    a: &ArrayD<T>,
+    b: &ArrayD<T>,
+    fold: impl Fn(&mut dyn Iterator<Item = (f64, f64)>) -> f64,
+) -> ArrayD<f64> {
+    let wide = |x: &ArrayD<T>| -> Vec<Vec<f64>> {
+        x.outer_iter().map(|row| row.iter().map(|&x| x.into()).collect()).collect()
+    };
+    let (a, b) = (wide(a), wide(b));
+    ArrayD::from_shape_fn(IxDyn(&[a.len(), b.len()]), |at| {
+        fold(&mut a[at[0]].iter().copied().zip(b[at[1]].iter().copied()))
+    })
+}
+
+/// Checks each formula that has a pairwise loop of its own. The points are positive, so that nothing cancels.
+fn check_pairs<T: Float + Into<f64>>(
+    device: &Device,
+    a: &ArrayD<T>,
+    b: &ArrayD<T>,
+    tolerance: f64,
+) -> Result<()> {
+    let _case = Case(format!("{} points of shapes {:?} and {:?}", T::DTYPE, a.shape(), b.shape()));
+    let (u, v) = (upload(device, a)?.expand_dims(1), upload(device, &b.t())?.t());
+    let rounded = |x: f64| T::from_f64(x).into();
+    let gap = |(u, v): (f64, f64)| rounded(u - v).abs();
+    let check = |found: Expr<T>, tolerance, wanted: ArrayD<f64>| {
+        assert_agrees(&found, &wanted.mapv(rounded), |found, wanted| {
+            let found: f64 = found.into();
+            found == *wanted
+                || (found.is_nan() && wanted.is_nan())
+                || (wanted.is_finite() && within(tolerance)(found, wanted))
+        });
+    };
+    let unless_nan = |a: f64, b: f64, value: f64| if a.is_nan() || b.is_nan() { f64::NAN } else { value };
+    let difference = &u - &v;
+    check(
+        difference.norm(-1),
+        10.0 * tolerance,
+        pairs(a, b, |x| x.map(gap).fold(0.0, |a, b| unless_nan(a, b, a.hypot(b)))),
+    );
+    check(
+        difference.abs().max(-1),
+        0.0,
+        pairs(a, b, |x| x.map(gap).fold(0.0, |a, b| unless_nan(a, b, a.max(b)))),
+    );
+    check(difference.abs().sum(-1), tolerance, pairs(a, b, |x| x.map(gap).sum()));
+    check(difference.square().sum(-1), tolerance, pairs(a, b, |x| x.map(|x| rounded(gap(x).powi(2))).sum()));
+    check((&v * &u).sum(-1), tolerance, pairs(a, b, |x| x.map(|(u, v)| rounded(u * v)).sum()));
+    Ok(())
+}
+
+/// Checks a function at many arguments against the host's in `f64`, whose own error the bound allows for.
+fn check_function<T: Float + Into<f64>>(
+    device: &Device,
+    name: &str,
+    found: fn(&Expr<T>) -> Expr<T>,
+    wanted: fn(f64) -> f64,
+    epsilon: f64,
+) -> Result<()> {
+    let _case = Case(format!("{name} of {}", T::DTYPE));
+    let scales = [1e-9, 1.0, 4.0, 80.0, 2e6];
+    let host = ArrayD::from_shape_fn(IxDyn(&[scales.len(), 1]), |at| scales[at[0]])
+        * random::<f64>(1, &[2000], -1.0, 1.0);
+    let host = host.mapv(T::from_f64);
+    assert_agrees(&found(&*upload(device, &host)?), &host, |found, &x| {
+        let (found, wanted): (f64, f64) = (found.into(), T::from_f64(wanted(x.into())).into());
+        // A unit in the last place is at most `epsilon` of a number, or that of the least normal one.
+        let least = if epsilon > f64::EPSILON { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE };
+        found == wanted
+            || (found.is_nan() && wanted.is_nan())
+            || (found - wanted).abs() <= 2.5 * epsilon * wanted.abs().max(least)
+    });
+    Ok(())
+}
+
+/// The bits of results from every loop shape, at sizes that are shared among threads.
+fn bits_of_every_loop(device: &Device) -> Result<Vec<Vec<u64>>> {
+    let x = upload(device, &random::<f64>(1, &[600, 1000], -1.0, 1.0))?;
+    let labels = upload(device, &random::<i32>(2, &[600, 1000], 0.0, 50.0))?;
+    let results = [
+        x.sum(..),
+        x.sum(0),
+        x.var(1, 0),
+        x.reshape([30_000, 20]).var(0, 0),
+        x.t() * 3.0,
+        cdist(x.slice(s![.., ..8]), x.slice(s![..500, 8..16]), Metric::Euclidean),
+        ndimage::center_of_mass(&x, &Regions::up_to(&labels, 49))?.into(),
+    ];
+    results.iter().map(|result| Ok(result.to_vec()?.into_iter().map(f64::to_bits).collect())).collect()
+}
+
 tests! {
     fn map_covers_every_length(device) {
-        for len in [0, 1, 7, 1023, 1024, 1025, 300_001] {
+        for len in [0, 1, 7, 1024, 2048, 2049, 4097, (1 << 20) + 1] {
             let (a, b) = (whole::<f32>(1, &[len]), whole::<f32>(2, &[len]));
             assert_same(&(upload(device, &a)? * 3.0 + upload(device, &b)?), &(&a * 3.0 + &b));
         }
     }
 
     fn map_broadcasts_rows_and_columns(device) {
-        for [rows, columns] in [[1000, 3], [70, 63], [70, 64], [5, 1024], [3, 1500]] {
+        for [rows, columns] in [[1000, 3], [70, 63], [70, 64], [5, 2048], [3, 2500]] {
             let (x, row, column) = (whole::<i32>(1, &[rows, columns]), whole(2, &[columns]), whole(3, &[rows, 1]));
             let found = upload(device, &x)? * (upload(device, &row)? + 1) - upload(device, &column)? * 2;
             assert_same(&found, &(&x * &(&row + 1) - &column * 2));
@@ -103,7 +207,7 @@ tests! {
 
     fn reduce_at_each_change_of_strategy(device) {
         let shapes = [
-            [1, 140_000, 1], [1100, 3, 1], [70, 31, 1], [70, 32, 1], [3, 1025, 1], [1, 45_000, 3], [2, 100, 15],
+            [1, 140_000, 1], [1100, 3, 1], [70, 31, 1], [70, 32, 1], [3, 2049, 1], [9, 127, 1], [9, 128, 1], [1, 45_000, 3], [2, 100, 15],
             [2, 100, 16], [1, 9000, 16], [1, 33, 8200], [1, 300, 515], [3, 2, 700],
         ];
         for shape in shapes {
@@ -121,12 +225,120 @@ tests! {
         }
     }
 
+    fn reduce_skips_nan_in_rows_and_columns(device) {
+        let host = whole::<f32>(1, &[150, 300]).mapv(|x| if x % 3.0 == 0.0 { f32::NAN } else { x });
+        let x = upload(device, &host)?;
+        let numbers = |values: &[f32]| values.iter().copied().filter(|x| !x.is_nan()).collect::<Vec<_>>();
+        for axis in 0..2 {
+            let (along, at) = (&[axis], axis as isize);
+            assert_same(&x.nansum(at), &reduced(&host, along, |values| numbers(values).iter().sum()));
+            assert_same(&x.nanmax(at), &reduced(&host, along, |values| values.iter().copied().fold(f32::NAN, f32::max)));
+            assert_same(&x.nanargmax(at), &reduced(&host.mapv(|x| x.max(-99.0)), along, first_greatest));
+            assert_agrees(&x.nanvar(at, 0), &reduced(&host, along, |values| variance(&numbers(values))), within(1e-5));
+        }
+    }
+
+    fn reduce_keeps_its_accuracy(device) {
+        for (shape, axis) in [([1, 400_000], 1), ([20_000, 20], 0)] {
+            let (along, at) = (&[axis], axis as isize);
+            let mut host = random::<f32>(1, &shape, 30_000.0, 30_001.0);
+            for first in [30_000.0, -1e9] {
+                host.index_axis_mut(Axis(axis), 0).fill(first);
+                assert_agrees(&upload(device, &host)?.var(at, 0), &reduced(&host, along, variance), within(1e-5));
+            }
+            let len = shape[axis] as f64;
+            let each = |value: f64| reduced(&host, along, |_| value);
+            assert_agrees(&device.full(shape, 0.1_f32)?.sum(at), &each(f64::from(0.1_f32) * len), within(1e-6));
+            assert_agrees(&device.full(shape, 0.1_f64)?.sum(at), &each(0.1 * len), within(1e-13));
+            assert_agrees(&device.full(shape, f32::MAX)?.mean(at), &each(f32::MAX.into()), within(1e-6));
+            for value in [1e-30, 1e30] {
+                assert_agrees(&device.full(shape, value as f32)?.norm(at), &each(value * len.sqrt()), within(1e-6));
+                let value = value.powi(10);
+                assert_agrees(&device.full(shape, value)?.norm(at), &each(value * len.sqrt()), within(1e-12));
+            }
+        }
+    }
+
+    fn pairwise_at_each_change_of_strategy(device) {
+        for [rows, columns, features] in [[3, 9, 5], [4, 7, 5], [4, 8, 2], [70, 33, 16], [9, 290, 17], [5, 530, 129], [4, 8, 16_385]] {
+            let points = |seed, count| random::<f32>(seed, &[count, features], 1.0, 2.0);
+            let (a, b) = (points(1, rows), points(2, columns));
+            check_pairs(device, &a, &b, 1e-6)?;
+            check_pairs(device, &a.mapv(f64::from), &b.mapv(f64::from), 1e-13)?;
+        }
+    }
+
+    fn pairwise_survives_extreme_values(device) {
+        for features in [3, 130] {
+            let scales = ndarray::arr1(&[1.0, 0.0, 1e-24, 1e-22, 8e18, 3e19, 1e38, f32::INFINITY, f32::NAN]).insert_axis(Axis(1)).into_dyn();
+            let points = random::<f32>(1, &[9, features], 1.0, 2.0) * &scales;
+            check_pairs(device, &points, &points, 1e-6)?;
+            let points = points.mapv(|x| f64::from(x).powi(8));
+            check_pairs(device, &points, &points, 1e-13)?;
+        }
+    }
+
+    fn pairwise_takes_batches_casts_and_epilogues(device) {
+        let (a, b) = (whole::<i16>(1, &[2, 3, 11, 1, 6]), whole::<i16>(2, &[3, 1, 70, 6]));
+        let weights = whole::<f32>(3, &[11, 1]);
+        let found = (upload(device, &a)?.astype::<f32>() - upload(device, &b)?.astype::<f32>()).abs().sum(-1);
+        let wanted = (&a - &b).mapv(|x| f32::from(x.abs())).sum_axis(Axis(4));
+        assert_same(&(found * upload(device, &weights)?), &(wanted * &weights));
+    }
+
+    fn segments_in_runs_and_scattered(device) {
+        let len = 300_000;
+        let masses = random::<f64>(1, &[len], 1.0, 9.0).mapv(f64::round);
+        for (run, count) in [(1, 40), (15, 40), (17, 40), (5000, 40), (1, 200_000)] {
+            let _case = Case(format!("runs of {run} among {count} labels"));
+            // Some labels are out of range at either end, and the last region is empty.
+            let labels = ArrayD::from_shape_fn(IxDyn(&[len]), |at| (at[0] / run * 7 % (count + 4)) as i64 - 2);
+            let labels = labels.mapv(|label| if label == count as i64 { 0 } else { label });
+            let mut sums = vec![(0.0, 0.0); count];
+            for (position, (&label, &mass)) in labels.iter().zip(&masses).enumerate() {
+                if let Some(sum) = usize::try_from(label - 1).ok().and_then(|index| sums.get_mut(index)) {
+                    *sum = (sum.0 + mass * position as f64, sum.1 + mass);
+                }
+            }
+            let wanted = ArrayD::from_shape_fn(IxDyn(&[count, 1]), |at| sums[at[0]].0 / sums[at[0]].1);
+            let regions = Regions::up_to(upload(device, &labels)?, count);
+            assert_same(&*ndimage::center_of_mass(upload(device, &masses)?, &regions)?, &wanted);
+        }
+    }
+
+    fn elementary_functions_over_many_arguments(device) {
+        macro_rules! check {
+            ($($name:ident $host:ident),*) => {$(
+                check_function::<f32>(device, stringify!($name), Expr::$name, f64::$host, f32::EPSILON.into())?;
+                check_function::<f64>(device, stringify!($name), Expr::$name, f64::$host, f64::EPSILON)?;
+            )*};
+        }
+        check!(exp exp, exp2 exp2, expm1 exp_m1, log ln, log2 log2, log1p ln_1p);
+        check!(sin sin, cos cos, asin asin, acos acos, atan atan, tanh tanh);
+    }
+
+    fn results_do_not_depend_on_the_threads(device) {
+        let on = |threads| {
+            rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| bits_of_every_loop(device))
+        };
+        let alone = on(1)?;
+        for threads in [2, 7] {
+            let differing = on(threads)?.iter().zip(&alone).position(|(found, wanted)| found != wanted);
+            assert_eq!(differing, None, "on {threads} threads");
+        }
+    }
+
+    fn evaluations_nest_in_a_thread_pool(device) {
+        let x = device.ones::<f32>([400_000])?;
+        let sums: Result<Vec<f32>> = (0..12_u8).into_par_iter().map(|k| (&x * f32::from(k)).sum(..).item()).collect();
+        assert_eq!(sums?, (0..12_u8).map(|k| f32::from(k) * 400_000.0).collect::<Vec<_>>());
+    }
+
     fn take_along_each_axis(device) {
         for shape in [[50, 3], [50, 700], [4, 1100]] {
             let host = whole::<f32>(1, &shape);
             let x = upload(device, &host)?;
-            for axis in 0..2 {
-                let extent = shape[axis] as f64;
+            for (axis, extent) in shape.into_iter().enumerate() { let extent = extent as f64;
                 let indices = random::<i32>(2, &[400], -extent, extent);
                 let wrapped: Vec<usize> = indices.iter().map(|i| i.rem_euclid(extent as i32) as usize).collect();
                 let (taken, wanted) = (x.take(upload(device, &indices)?, axis as isize), host.select(Axis(axis), &wrapped));

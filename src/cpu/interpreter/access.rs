@@ -316,7 +316,7 @@ unsafe fn copy<W: Copy>(mut from: Strided<W>, mut to: Strided<W>, mut size: [usi
                     let (source, target) =
                         (from.start.offset(row * from.strides[0]), to.start.offset(row * to.strides[0]));
                     for i in 0..columns as isize {
-                        target.offset(i * $to).write(source.offset(i * $from).read());
+                        target.offset(i * $to).write(source.offset(i.wrapping_mul($from)).read());
                     }
                 }
             }

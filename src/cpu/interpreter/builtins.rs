@@ -38,6 +38,12 @@ pub fn cast(from: DType, to: DType) -> Lanes {
         let truncates = from.is_inexact() && !to.is_inexact() && !matches!(to, DType::Bool);
         is_plain && !truncates && from as u8 != to as u8
     }
+    macro_rules! each {
+        ($body:expr) => {
+            // SAFETY: the contract of `Lanes`.
+            |operands, out, len| unsafe { apply(operands, out, len, $body) }
+        };
+    }
     // `as` saturates one element at a time. Clamped first, the same results come from vector instructions.
     macro_rules! truncate {
         ($float:ty => $($integer:ty),+) => {$(
@@ -50,8 +56,7 @@ pub fn cast(from: DType, to: DType) -> Lanes {
                     let inside = unsafe { inside.to_int_unchecked() };
                     if is_high { <$integer>::MAX } else if is_low { <$integer>::MIN } else { inside }
                 }
-                // SAFETY: the contract of `Lanes`.
-                return |operands, out, len| unsafe { apply(operands, out, len, truncate) };
+                return each!(truncate);
             }
         )+};
     }
@@ -62,14 +67,8 @@ pub fn cast(from: DType, to: DType) -> Lanes {
         (DType::F16, DType::F32) if is_x86_feature_detected!("f16c") => f16c::widen,
         #[cfg(target_arch = "x86_64")]
         (DType::F32, DType::F16) if is_x86_feature_detected!("f16c") => f16c::narrow,
-        // SAFETY: the contract of `Lanes`.
-        (DType::Bf16, DType::F32) => {
-            |operands, out, len| unsafe { apply(operands, out, len, |[x]| bf16::to_f32(x)) }
-        }
-        // SAFETY: likewise.
-        (DType::F32, DType::Bf16) => {
-            |operands, out, len| unsafe { apply(operands, out, len, |[x]| bf16::from_f32(x)) }
-        }
+        (DType::Bf16, DType::F32) => each!(|[x]| bf16::to_f32(x)),
+        (DType::F32, DType::Bf16) => each!(|[x]| bf16::from_f32(x)),
         _ => with_type!(from, A => with_type!(to, B => convert::<A, B>)),
     }
 }

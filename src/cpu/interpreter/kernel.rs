@@ -6,6 +6,7 @@ use super::access::Access;
 use super::{Grid, builtins};
 use crate::cpu::reducers::{self, Untyped};
 use crate::cpu::scratch::CACHE_LINE;
+use crate::cpu::tuning::STREAMING;
 use crate::dtype::{DType, Scalar};
 use crate::op::{self, lanes::Lanes};
 use crate::plan::{Nest, Role};
@@ -100,6 +101,8 @@ pub struct Kernel {
     pub(super) accesses: SmallVec<[Access; 3]>,
     pub(super) scalars: SmallVec<[Scalar; 2]>,
     pub(super) tile: [usize; 2],
+    /// Whether the operands come from memory, with enough work on them to hide the wait for the next tile.
+    pub(super) streams: bool,
     pub(super) slots: usize,
 
     pub(super) slot_bytes: usize,
@@ -116,6 +119,7 @@ impl Kernel {
             accesses: nest.operands.iter().map(|operand| Access::new(operand, &nest.extents, grid)).collect(),
             scalars: SmallVec::from_slice(&nest.scalars),
             tile: grid.tile,
+            streams: nest.size() >= STREAMING[0] && nest.program.len() >= STREAMING[1],
             slots: 0,
             slot_bytes: 0,
             folds: SmallVec::new(),

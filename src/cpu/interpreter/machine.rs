@@ -8,6 +8,7 @@ use smallvec::{SmallVec, smallvec};
 use super::access::{Index, spread};
 use super::kernel::{Code, Fold, Id, Kernel, Task, Varies};
 use super::{Register, Tile, builtins};
+use crate::cpu::lookahead::Lookahead;
 use crate::cpu::reducers::Batch;
 use crate::cpu::scratch::Scratch;
 
@@ -17,13 +18,20 @@ pub struct Machine<'k> {
     registers: SmallVec<[Register; 8]>,
     /// Whether the values that are the same for every tile have been computed.
     primed: bool,
+    lookahead: Lookahead,
 }
 
 impl<'k> Machine<'k> {
     #[inline]
     pub fn new(kernel: &'k Kernel) -> Self {
         let registers = smallvec![Register::dense(std::ptr::null_mut()); kernel.codes.len()];
-        Self { kernel, scratch: Scratch::new(kernel.slots * kernel.slot_bytes), registers, primed: false }
+        Self {
+            kernel,
+            scratch: Scratch::new(kernel.slots * kernel.slot_bytes),
+            registers,
+            primed: false,
+            lookahead: Lookahead::default(),
+        }
     }
 
     /// Runs the program at every position of a tile. An epilogue gets each fold's results there.
@@ -31,8 +39,9 @@ impl<'k> Machine<'k> {
     /// # Safety
     /// The tile is inside the kernel's grid and no larger than its tiles, no other thread runs these positions,
     /// and the nest keeps the contract of `Device::run`.
-    pub unsafe fn run(&mut self, tile: Tile, folded: &[*mut u8]) {
+    pub unsafe fn run(&mut self, tile: Tile, folded: &[Register]) {
         let [rows, columns] = self.kernel.tile;
+        self.lookahead.clear();
         for (id, code) in self.kernel.codes.iter().enumerate() {
             let tile = match code.varies {
                 Varies::FULLY => tile,
@@ -42,8 +51,23 @@ impl<'k> Machine<'k> {
             };
             // SAFETY: each of those tiles is inside the grid, and earlier codes have filled the arguments.
             self.registers[id] = unsafe { self.execute(code, tile, folded) };
+            if self.kernel.streams && code.varies == Varies::FULLY {
+                self.look_ahead(code, self.registers[id], tile);
+            }
         }
         self.primed = true;
+    }
+
+    /// Notes where a load reads its operand in place; after any other code, fetches some of what follows there.
+    fn look_ahead(&mut self, code: &Code, value: Register, tile: Tile) {
+        if !matches!(code.task, Task::Load { .. }) {
+            return self.lookahead.advance();
+        }
+        if code.arity == 0 && value.start != self.scratch.at(code.slot as usize * self.kernel.slot_bytes) {
+            let (rows, columns) = if value.gap == 0 { (1, tile.len()) } else { (tile.rows, tile.columns) };
+            let bytes = columns * code.size as usize;
+            (0..rows).for_each(|row| self.lookahead.follow(value.row::<u8>(row, bytes) as usize, bytes));
+        }
     }
 
     /// What the last tile feeds to a fold.
@@ -63,7 +87,7 @@ impl<'k> Machine<'k> {
     /// # Safety
     /// As for [`Self::run`], and the code's arguments hold their values for this tile.
     #[inline(always)]
-    unsafe fn execute(&mut self, code: &Code, tile: Tile, folded: &[*mut u8]) -> Register {
+    unsafe fn execute(&mut self, code: &Code, tile: Tile, folded: &[Register]) -> Register {
         let kernel = self.kernel;
         let access = |index: u16| &kernel.accesses[index as usize];
         let slot = Register::dense(self.scratch.at(code.slot as usize * kernel.slot_bytes));
@@ -92,7 +116,7 @@ impl<'k> Machine<'k> {
                     });
                 }
                 Task::Position(of) => access(of).positions(tile, index(0), slot),
-                Task::Folded(fold) => return Register::dense(folded[fold as usize]),
+                Task::Folded(fold) => return folded[fold as usize],
                 Task::Lanes(lanes) => {
                     let out = out();
                     self.for_each_run(code, tile, out, |args, out, len| lanes(args, out, len));

@@ -126,8 +126,8 @@ impl<T: Element + Into<f64>> Reducer for Deviance<T> {
         ) {
             for i in 0..states.len() {
                 let (mut count, mut pivot, mut sum, mut squares) = (0.0, 0.0, 0.0, 0.0);
-                for row in 0..N {
-                    let (value, is_kept) = (values[row][i].into(), is_kept(row, i));
+                for (row, values) in values.iter().enumerate() {
+                    let (value, is_kept) = (values[i].into(), is_kept(row, i));
                     pivot = if count == 0.0 { value } else { pivot };
                     let deviation = if is_kept { value - pivot } else { 0.0 };
                     count += if is_kept { 1.0 } else { 0.0 };

@@ -252,10 +252,10 @@ impl<T: Ordered + Widen<Wide: Ordered>, const MAX: bool, O: Element> Reducer for
         let rows = rows.map(|row| &row.values[..states.len()]);
         for i in 0..states.len() {
             let (mut best, mut place) = (rows[0][i], 0_u32);
-            for row in 1..N {
-                let wins = rows[row][i].beats::<MAX>(best);
-                best = select_unpredictable(wins, rows[row][i], best);
-                place = select_unpredictable(wins, row as u32, place);
+            for (index, row) in rows[1..].iter().enumerate() {
+                let wins = row[i].beats::<MAX>(best);
+                best = select_unpredictable(wins, row[i], best);
+                place = select_unpredictable(wins, index as u32 + 1, place);
             }
             let (state, value): (_, T::Wide) = (states[i], cast(best));
             let wins = value.beats::<MAX>(state.value) | (state.position == NOWHERE);

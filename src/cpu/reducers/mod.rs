@@ -17,6 +17,7 @@ use deviance::Deviance;
 use extremum::{Extremum, Located};
 use monoid::WithoutNan;
 use norm::Norm;
+pub use norm::norm;
 use num_complex::{Complex32, Complex64};
 use sum::{Product, Sum};
 

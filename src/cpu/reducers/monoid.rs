@@ -5,8 +5,7 @@ use std::marker::PhantomData;
 
 use super::extremum::Ordered;
 use super::{Reducer, Row};
-#[cfg(target_arch = "x86_64")]
-use crate::cpu::{scratch::CACHE_LINE, tuning::PREFETCH_BYTES};
+use crate::cpu::lookahead::prefetch_beyond;
 use crate::dtype::Element;
 
 /// Independent accumulators in a run. The number is fixed, so that results are the same on every CPU.
@@ -72,19 +71,6 @@ pub fn fold_lanes<T: Copy, S: Copy>(
         state = merge(state, lift(value));
     }
     state
-}
-
-/// Asks for the memory that a stream through `block` will reach soon. The CPU's own prefetcher stops at each page.
-#[inline(always)]
-pub fn prefetch_beyond<B>(block: &B) {
-    #[cfg(target_arch = "x86_64")]
-    for line in 0..size_of_val(block).div_ceil(CACHE_LINE) {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        let ahead = std::ptr::from_ref(block).cast::<i8>().wrapping_add(PREFETCH_BYTES + line * CACHE_LINE);
-        // SAFETY: a prefetch never faults, whatever the address.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(ahead) };
-    }
-    let _ = block;
 }
 
 /// Passes accumulators through memory. Otherwise the compiler picks the width of their vectors from the narrow code

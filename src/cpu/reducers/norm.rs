@@ -35,6 +35,11 @@ impl Monoid for Norm<f32> {
     }
 }
 
+/// The norm of a few values, one at a time.
+pub fn norm(values: impl Iterator<Item = f64>) -> f64 {
+    Norm::<f64>::finish(values.map(Norm::<f64>::lift).fold([0.0; 3], Norm::<f64>::merge))
+}
+
 const fn power_of_two(exponent: i64) -> f64 {
     f64::from_bits(((1023 + exponent) as u64) << 52)
 }

@@ -1,0 +1,53 @@
+//! Asks for memory before it is needed. The CPU's own prefetcher stops at each page, and whenever a loop turns from
+//! its input to its registers.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::scratch::CACHE_LINE;
+use super::tuning::{PREFETCH_BYTES, PREFETCH_LINES};
+
+#[inline(always)]
+fn prefetch(address: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, whatever the address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address as *const i8);
+    }
+    let _ = address;
+}
+
+/// Asks for what a stream through `block` will reach soon.
+#[inline(always)]
+pub fn prefetch_beyond<B>(block: &B) {
+    for line in 0..size_of::<B>().div_ceil(CACHE_LINE) {
+        prefetch(std::ptr::from_ref(block) as usize + PREFETCH_BYTES + line * CACHE_LINE);
+    }
+}
+
+/// Memory to ask for a little at a time, between other work. All at once, the requests would stall that work.
+#[derive(Default)]
+pub struct Lookahead(SmallVec<[Range<usize>; 8]>);
+
+impl Lookahead {
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    /// Expects the `bytes` bytes at `address` to be followed by as many more.
+    pub fn follow(&mut self, address: usize, bytes: usize) {
+        if self.0.len() < self.0.inline_size() {
+            self.0.push(address + bytes..address + 2 * bytes);
+        }
+    }
+
+    #[inline]
+    pub fn advance(&mut self) {
+        for stream in &mut self.0 {
+            let end = stream.end.min(stream.start + PREFETCH_LINES * CACHE_LINE);
+            (stream.start..end).step_by(CACHE_LINE).for_each(prefetch);
+            stream.start = end;
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The pairwise loop: a reduction over every pair of two sets of points, blocked as a matrix product is.
+//!
+//! It takes the formulas whose terms it can keep in vector registers. The reduce loop runs any other.
+
+mod formula;
+mod points;
+mod strip;
+mod worker;
+
+use formula::Formula;
+use points::Points;
+use strip::{PANEL_BYTES, Real, STRIP};
+use worker::Worker;
+
+use super::interpreter::{Grid, Kernel, Machine, Tile};
+use super::threads::Threads;
+use super::tuning::*;
+use crate::dtype::DType;
+use crate::layout::AxisSet;
+use crate::plan::{Nest, Pairwise};
+
+/// Runs a reduction if it suits this loop, and says whether it did.
+///
+/// # Safety
+/// As for `Device::run`.
+pub unsafe fn run(body: &mut Nest, axes: AxisSet, epilogue: &mut Nest, faults: usize) -> bool {
+    if body.extents.len() < 3 || epilogue.size() < FEWEST_PAIRS[0] * FEWEST_PAIRS[1] {
+        return false;
+    }
+    let suits = |pairs: &Pairwise| {
+        pairs.rows >= FEWEST_PAIRS[0] && pairs.columns >= FEWEST_PAIRS[1] && pairs.features <= MOST_FEATURES
+    };
+    let Some(pairs) = Pairwise::recognise(body, axes).filter(suits) else { return false };
+    let Some(formula) = Formula::recognise(body, axes) else { return false };
+    pairs.arrange(body, epilogue);
+    // SAFETY: the same contract, and the formula says what type its terms have.
+    unsafe {
+        match formula.dtype {
+            DType::F32 => run_as::<f32>(body, epilogue, faults, &pairs, &formula),
+            _ => run_as::<f64>(body, epilogue, faults, &pairs, &formula),
+        }
+    }
+    true
+}
+
+/// # Safety
+/// As for [`run`], with the nests arranged.
+unsafe fn run_as<T: Real>(body: &Nest, epilogue: &Nest, faults: usize, pairs: &Pairwise, formula: &Formula) {
+    let &Pairwise { batches, rows, columns, features, .. } = pairs;
+    let [row_points, column_points] = formula.operands.map(|operand| &body.operands[operand as usize]);
+    let (row_points, column_points) =
+        (Points::<T>::new(row_points, &body.extents, 0), Points::<T>::new(column_points, &body.extents, 1));
+
+    let panel = PANEL_BYTES / size_of::<T>();
+    // The columns whose points are packed at a time, the columns of a tile, and its rows.
+    let block = (PACKED_BYTES / (PANEL_BYTES * features)).max(1).min(columns.div_ceil(panel)) * panel;
+    let width = block.min(NARROW_TILE / STRIP);
+    let height = (NARROW_TILE / width.max(features)).min(rows).max(1).next_multiple_of(STRIP);
+    let (blocks, bands) = (columns.div_ceil(block), rows.div_ceil(height));
+
+    let last = epilogue.extents.len() - 1;
+    let grid = Grid { rows: 0..last, columns: last..last + 1, tile: [height.min(rows), width.min(columns)] };
+    let epilogue = Kernel::new(epilogue, &grid, faults);
+    // Terms in registers take a fraction of the time of those that pass through memory.
+    let work = features / 4 + epilogue.cost;
+    let grain = ROWS_PER_PACKING.div_ceil(height).min(bands).max(PARALLEL_WORK / 2 / (height * block * work));
+    let threads = Threads::for_work((batches * rows * columns).saturating_mul(work));
+    threads.share(batches * blocks * bands, grain, &|numbers| {
+        let (mut worker, mut machine) =
+            (Worker::<T>::new(formula, features, block, [height, width]), Machine::new(&epilogue));
+        for number in numbers.clone() {
+            let (batch, start, row) =
+                (number / bands / blocks, number / bands % blocks * block, number % bands * height);
+            let (end, band) = (columns.min(start + block), row..rows.min(row + height));
+            // SAFETY: the points and tiles are inside the nests, and each tile is this task's alone.
+            unsafe {
+                if row == 0 || number == numbers.start {
+                    worker.pack_columns(&column_points, batch, start..end);
+                }
+                worker.pack_rows(&row_points, batch, band.clone());
+                for column in (start..end).step_by(width) {
+                    let tile = Tile {
+                        row: batch * rows + row,
+                        rows: band.len(),
+                        column,
+                        columns: width.min(end - column),
+                    };
+                    machine.run(tile, &[worker.fold(tile.rows, column - start, tile.columns)]);
+                }
+            }
+        }
+    });
+}

@@ -1,0 +1,143 @@
+//! The innermost loop, which folds a run of features for a strip of rows in vector registers.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, cast};
+use pulp::{Arch, Simd, WithSimd};
+
+use super::formula::Measure;
+use crate::dtype::Element;
+
+/// The rows in a strip.
+pub const STRIP: usize = 8;
+
+/// Columns' points are packed in panels: for each feature in turn, this many bytes of neighbouring columns.
+pub const PANEL_BYTES: usize = 128;
+
+/// A float that terms are computed in.
+pub trait Real: Element + num_traits::Float + Into<f64> + Pod {
+    type Vector<S: Simd>: Pod;
+
+    fn splat<S: Simd>(self, simd: S) -> Self::Vector<S>;
+
+    /// Adds one feature's term to `total`.
+    fn step<S: Simd>(
+        simd: S,
+        measure: Measure,
+        total: Self::Vector<S>,
+        pair: [Self::Vector<S>; 2],
+    ) -> Self::Vector<S>;
+}
+
+macro_rules! real {
+    ($type:ty: $vector:ident $splat:ident $add:ident $sub:ident $mul:ident $mul_add:ident $abs:ident $max_bits:ident) => {
+        impl Real for $type {
+            type Vector<S: Simd> = S::$vector;
+
+            #[inline(always)]
+            fn splat<S: Simd>(self, simd: S) -> S::$vector {
+                simd.$splat(self)
+            }
+
+            #[inline(always)]
+            fn step<S: Simd>(
+                simd: S,
+                measure: Measure,
+                total: S::$vector,
+                [u, v]: [S::$vector; 2],
+            ) -> S::$vector {
+                let difference = simd.$sub(v, u);
+                match measure {
+                    // Only here are the squares the reducer's own, and so need not be rounded.
+                    Measure::Norm => simd.$mul_add(difference, difference, total),
+                    Measure::Squares => simd.$add(total, simd.$mul(difference, difference)),
+                    Measure::Magnitudes => simd.$add(total, simd.$abs(difference)),
+                    // As integers, magnitudes keep their order and NaN is above them all.
+                    Measure::Greatest => cast(simd.$max_bits(cast(total), cast(simd.$abs(difference)))),
+                    Measure::Products => simd.$add(total, simd.$mul(u, v)),
+                }
+            }
+        }
+    };
+}
+real!(f32: f32s splat_f32s add_f32s sub_f32s mul_f32s mul_add_e_f32s abs_f32s max_u32s);
+real!(f64: f64s splat_f64s add_f64s sub_f64s mul_f64s mul_add_e_f64s abs_f64s max_u64s);
+
+/// A run of features, for every pair of some rows and columns.
+pub struct Strips<'a, T> {
+    pub measure: Measure,
+    /// Whole strips of points, one after the other.
+    pub rows: &'a [T],
+    /// Whole panels.
+    pub columns: &'a [T],
+    pub features: usize,
+    pub run: Range<usize>,
+    /// A result for each of those pairs, row-major.
+    pub out: &'a mut [T],
+}
+
+impl<T: Real> Strips<'_, T> {
+    pub fn fold(self) {
+        Arch::new().dispatch(self);
+    }
+
+    /// Takes `R` rows and two vectors of columns at a time.
+    #[inline(always)]
+    fn sweep<S: Simd, const R: usize>(self, simd: S, measure: Measure) {
+        let (panel, lanes) = (PANEL_BYTES / size_of::<T>(), size_of::<T::Vector<S>>() / size_of::<T>());
+        let Self { rows, columns, features, run, out, .. } = self;
+        let (height, width) = (rows.len() / features, columns.len() / features);
+        assert!(height % R == 0 && width % panel == 0 && run.end <= features && out.len() == height * width);
+        for row in (0..height).step_by(R) {
+            for column in (0..width).step_by(2 * lanes) {
+                let first = column / panel * panel * features + column % panel;
+                let mut totals = [[T::zero().splat(simd); 2]; R];
+                // SAFETY: the assertion keeps every index inside its slice.
+                unsafe {
+                    for feature in run.clone() {
+                        let v: [T::Vector<S>; 2] =
+                            columns.as_ptr().add(first + feature * panel).cast::<[_; 2]>().read_unaligned();
+                        for (i, totals) in totals.iter_mut().enumerate() {
+                            let u = rows.get_unchecked((row + i) * features + feature).splat(simd);
+                            *totals = [
+                                T::step(simd, measure, totals[0], [u, v[0]]),
+                                T::step(simd, measure, totals[1], [u, v[1]]),
+                            ];
+                        }
+                    }
+                    for (i, &totals) in totals.iter().enumerate() {
+                        out.as_mut_ptr()
+                            .add((row + i) * width + column)
+                            .cast::<[_; 2]>()
+                            .write_unaligned(totals);
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn sweep_in_registers<S: Simd>(self, simd: S, measure: Measure) {
+        if const { S::REGISTER_COUNT >= 32 } {
+            self.sweep::<S, STRIP>(simd, measure)
+        } else {
+            self.sweep::<S, { STRIP / 2 }>(simd, measure)
+        }
+    }
+}
+
+impl<T: Real> WithSimd for Strips<'_, T> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        // Each arm is a loop of its own, in which the measure is a constant.
+        match self.measure {
+            Measure::Norm => self.sweep_in_registers(simd, Measure::Norm),
+            Measure::Squares => self.sweep_in_registers(simd, Measure::Squares),
+            Measure::Magnitudes => self.sweep_in_registers(simd, Measure::Magnitudes),
+            Measure::Greatest => self.sweep_in_registers(simd, Measure::Greatest),
+            Measure::Products => self.sweep_in_registers(simd, Measure::Products),
+        }
+    }
+}
