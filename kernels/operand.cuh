@@ -39,7 +39,8 @@ template <class T, class Space, Access ACCESS, bool FLAT, bool ALIGNED, class Ba
 
     // `index(lane)` is the index of any other `take`. Unless the access is scattered, all lanes have the same.
     template <class Indexer> Base address(const Space& space, Base origin, Cursor at, int lane, Indexer index) const {
-        return origin + index(ACCESS == Access::Scattered ? lane : 0) * pitch + offset(space, at, lane);
+        const i64 picked = ACCESS != Access::Scattered ? index(0) : lane == 0 || lane < at.count ? index(lane) : 0;
+        return origin + picked * pitch + offset(space, at, lane);
     }
 
     template <class U> struct Elements {

@@ -59,7 +59,7 @@ template <class T, int N> struct Vector {
             u32 both[2 * WORDS];
             UNROLLED(i, WORDS) both[i] = words[i], both[WORDS + i] = next.words[i];
             // Registers cannot be indexed, so shift by one bit of the distance at a time.
-            if constexpr (WORDS == 4) UNROLLED(i, 5) both[i] = shift & 8 ? both[i + 2] : both[i];
+            if constexpr (WORDS == 4) UNROLLED(i, 6) both[i] = shift & 8 ? both[i + 2] : both[i];
             if constexpr (WORDS >= 2 && SIZE <= 4) UNROLLED(i, WORDS + 1) both[i] = shift & 4 ? both[i + 1] : both[i];
             Vector result;
             UNROLLED(i, WORDS) result.words[i] = SIZE < 4 ? __funnelshift_r(both[i], both[i + 1], 8 * shift) : both[i];

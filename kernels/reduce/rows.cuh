@@ -70,6 +70,7 @@ KERNEL(Params) {
         if (member == 0) partials[blockIdx.y] = states[0];
         if (!is_last_to_arrive(p.context.counters + blockIdx.x, gridDim.y)) return faults.report(p.context);
         states[0] = Folds::identity();
+#pragma unroll 4
         for (u32 block = member; block < gridDim.y; block += THREADS) states[0] = Folds::merge(states[0], partials[block]);
         states[0] = merge_group<Folds, false>(states[0], THREADS);
     }
