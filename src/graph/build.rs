@@ -254,7 +254,10 @@ impl Lazy {
 fn common_shape<'a>(operands: impl IntoIterator<Item = &'a Lazy>) -> Result<(Dims, usize)> {
     let mut shape = Dims::new();
     for operand in operands {
-        shape = broadcast_shapes(&shape, &operand.node()?.shape)?;
+        let other = &operand.node()?.shape;
+        if shape != *other {
+            shape = broadcast_shapes(&shape, other)?;
+        }
     }
     let size = checked_size(&shape)?;
     Ok((shape, size))
@@ -262,8 +265,11 @@ fn common_shape<'a>(operands: impl IntoIterator<Item = &'a Lazy>) -> Result<(Dim
 
 fn elementwise(kind: Kind, dtype: DType, operands: &[&Lazy]) -> Result<Arc<Node>> {
     let (shape, size) = common_shape(operands.iter().copied())?;
-    let inputs = operands.iter().flat_map(|operand| &operand.0).map(|node| node.spread(size));
-    Node::new(kind, dtype, shape, inputs.collect())
+    let mut inputs = Inputs::new();
+    for operand in operands {
+        inputs.push(operand.node()?.spread(size));
+    }
+    Node::new(kind, dtype, shape, inputs)
 }
 
 /// `picks` are the extents that replace `axis`; `indices` broadcast against the result.

@@ -32,11 +32,8 @@ impl Plan {
     /// Enqueues the steps. Slots get a buffer if they lack one; those in `kept` still have it afterwards.
     pub fn run(&mut self, device: &Device, buffers: &mut Buffers, kept: &[usize]) -> Result<()> {
         let mut readers: SmallVec<[usize; 4]> = smallvec![0; self.slots.len()];
-        for slot in
-            self.steps.iter().flat_map(|planned| planned.slots(Role::Load)).chain(kept.iter().copied())
-        {
-            readers[slot] += 1;
-        }
+        let loaded = self.steps.iter().flat_map(|planned| planned.slots(Role::Load));
+        loaded.chain(kept.iter().copied()).for_each(|slot| readers[slot] += 1);
         let faults: usize = self.steps.iter().map(|planned| planned.faults.len()).sum();
         let mailbox = (faults > 0).then(|| device.mailbox(faults * size_of::<i64>())).transpose()?;
         let mut fault_words = mailbox.as_ref().map_or(0, |mailbox| mailbox.buffer().address());
@@ -86,6 +83,7 @@ impl Node {
 /// For each root, the slot that it is a view of, unless it is data already.
 pub(super) type RootSlots = SmallVec<[Option<usize>; 4]>;
 
+#[inline]
 pub(super) fn plan(roots: &[Arc<Node>]) -> Result<(Plan, RootSlots)> {
     let (mut planner, mut slots) = (Planner::default(), RootSlots::new());
     for root in roots {
@@ -106,8 +104,10 @@ pub(crate) fn evaluate(roots: &mut [Arc<Node>]) -> Result<()> {
     let device = first.device()?.clone();
     let (mut plan, slots) = plan(roots)?;
     let mut buffers = plan.unbound();
-    plan.run(&device, &mut buffers, &slots.iter().flatten().copied().collect::<SmallVec<[usize; 4]>>())?;
-    for (root, slot) in roots.iter_mut().zip(slots) {
+    let mut kept = SmallVec::<[usize; 4]>::new();
+    slots.iter().flatten().for_each(|&slot| kept.push(slot));
+    plan.run(&device, &mut buffers, &kept)?;
+    for (root, slot) in roots.iter_mut().zip(&slots) {
         let Some(buffer) = slot.and_then(|slot| buffers[slot].clone()) else { continue };
         let layout = if let Kind::Stored(layout) = &root.kind {
             layout.clone()

@@ -17,7 +17,8 @@ use crate::program::{Action, Instr, Reg};
 /// One step that does all the jobs. They have one shape, and any folds in them share a pass.
 pub(super) fn lower<'g>(jobs: &[&Job<'g>], store: &mut Store<'g>) -> Lowered<'g> {
     loop {
-        let mut lowering = Lowering::new(store, jobs[0].layout.shape.clone());
+        let mut lowering = Lowering::new(store);
+        lowering.open.nest.extents = Dims::from_slice(&jobs[0].layout.shape);
         match lowering.jobs(jobs) {
             Ok(()) => return lowering.finish(),
             Err(Unfusable(node)) => store.force(node),
@@ -67,10 +68,15 @@ struct Lowering<'g, 's> {
 }
 
 impl<'g, 's> Lowering<'g, 's> {
-    fn new(store: &'s mut Store<'g>, extents: Dims) -> Self {
-        let mut open = Builder::default();
-        open.nest.extents = extents;
-        Self { store, open, other: None, frames: Vec::new(), folds: SmallVec::new(), faults: Vec::new() }
+    fn new(store: &'s mut Store<'g>) -> Self {
+        Self {
+            store,
+            open: Builder::default(),
+            other: None,
+            frames: Vec::new(),
+            folds: SmallVec::new(),
+            faults: Vec::new(),
+        }
     }
 
     fn jobs(&mut self, jobs: &[&Job<'g>]) -> Lower<'g, ()> {
@@ -106,9 +112,9 @@ impl<'g, 's> Lowering<'g, 's> {
                         LoopShape::Segment { epilogue }
                     }
                 };
-                Step { body: body.nest, shape }
+                Box::new(Step { body: body.nest, shape })
             }
-            _ => Step { body: self.open.nest, shape: LoopShape::Map },
+            _ => Box::new(Step { body: self.open.nest, shape: LoopShape::Map }),
         };
         Lowered { planned: Planned { step, faults: self.faults }, folds: self.folds }
     }

@@ -108,6 +108,7 @@ impl Fault {
 
 impl Node {
     /// A node on the device of its inputs.
+    #[inline]
     pub(super) fn new(kind: Kind, dtype: DType, shape: Dims, inputs: Inputs) -> Result<Arc<Self>> {
         let mut device: Option<&Device> = None;
         for other in inputs.iter().filter_map(|input| input.device.as_ref()) {
@@ -118,6 +119,7 @@ impl Node {
         Ok(Self::on(device, kind, dtype, shape, inputs))
     }
 
+    #[inline]
     pub(super) fn on(
         device: Option<Device>,
         kind: Kind,
@@ -143,7 +145,7 @@ impl Node {
     }
 
     pub fn data(device: &Device, dtype: DType, buffer: Arc<Buffer>, layout: Layout) -> Arc<Self> {
-        let shape = layout.shape.clone();
+        let shape = Dims::from_slice(&layout.shape);
         Self::on(Some(device.clone()), Kind::Data { buffer, layout }, dtype, shape, Inputs::new())
     }
 

@@ -25,7 +25,8 @@ pub(crate) struct Plan {
 }
 
 pub(crate) struct Planned {
-    pub step: Step,
+    /// Boxed, since it is large and moves several times on its way to a device.
+    pub step: Box<Step>,
     /// What each of the step's fault words means.
     pub faults: Vec<Fault>,
 }

@@ -47,17 +47,36 @@ pub(crate) fn broadcast_shapes(a: &[usize], b: &[usize]) -> Result<Dims> {
 }
 
 /// Where the elements of an array lie in its buffer, counted in elements.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Layout {
     pub shape: Dims,
     pub strides: Dims<isize>,
     pub offset: isize,
 }
 
+// `SmallVec`'s own `clone` pushes an element at a time.
+impl Clone for Layout {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self {
+            shape: Dims::from_slice(&self.shape),
+            strides: Dims::from_slice(&self.strides),
+            offset: self.offset,
+        }
+    }
+}
+
+/// Zeros, with no call for the usual ranks.
+#[inline]
+fn zero_strides(rank: usize) -> Dims<isize> {
+    if rank <= 4 { Dims::from_buf_and_len([0; 4], rank) } else { Dims::from_elem(0, rank) }
+}
+
 impl Layout {
     /// Row-major, from the start of the buffer.
+    #[inline]
     pub fn contiguous(shape: &[usize]) -> Self {
-        let mut strides = Dims::from_elem(0, shape.len());
+        let mut strides = zero_strides(shape.len());
         let mut stride = 1;
         for (slot, &extent) in strides.iter_mut().zip(shape).rev() {
             *slot = stride;
@@ -83,8 +102,9 @@ impl Layout {
     }
 
     /// The strides when broadcast to `shape`. Axes of extent 1 get stride 0.
+    #[inline]
     pub fn broadcast_strides(&self, shape: &[usize]) -> Dims<isize> {
-        let mut strides = Dims::from_elem(0, shape.len());
+        let mut strides = zero_strides(shape.len());
         for (slot, (&extent, &stride)) in
             strides.iter_mut().rev().zip(self.shape.iter().zip(&self.strides).rev())
         {
