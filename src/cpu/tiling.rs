@@ -32,7 +32,7 @@ impl Tiling {
         let rows: usize = nest.extents[..split].iter().product();
         let size = tile_size(nest);
         let tile = if rank > 1 && columns > LONG_ROW && bring_crossing_axis_inward(nest) {
-            let height = TRANSPOSED_TILE[0].min(nest.extents[rank - 2]);
+            let height = nest.extents[rank - 2].clamp(1, TRANSPOSED_TILE[0]);
             [height, (TRANSPOSED_TILE[0] / height * TRANSPOSED_TILE[1]).min(columns)]
         } else if rows == 1 || columns >= size {
             [1, columns.clamp(1, size)]

@@ -216,6 +216,15 @@ tests! {
         }
     }
 
+    fn reduce_views_with_short_lines(device) {
+        let host = whole::<f32>(1, &[3, 900, 4, 7]);
+        let x = upload(device, &host)?.slice(s![.., 1.., 1.., ..3]);
+        let host = host.slice(ndarray::s![.., 1.., 1.., ..3]).into_owned().into_dyn();
+        for axes in [&[0, 1, 2, 3][..], &[1, 3], &[0], &[1, 2, 3]] {
+            check_reductions(&x, &host, axes)?;
+        }
+    }
+
     fn reduce_over_empty_axes(device) {
         for rows in [1, 2, 100] {
             let x = device.zeros::<f32>([rows, 0])?;

@@ -182,21 +182,47 @@ impl Access {
         });
     }
 
-    /// Calls `copy` with the memory and the register's part for each patch.
-    #[inline(always)]
-    fn for_each_pair<W>(
-        &self,
-        tile: Tile,
-        register: Register,
-        copy: impl Fn(Strided<W>, Strided<W>, [usize; 2]),
-    ) {
-        let pitch = tile.columns as isize + register.gap / size_of::<W>() as isize;
-        self.for_each_patch(tile, &mut |Patch { offset, at }| {
-            let memory = (self.origin as *mut W).wrapping_offset(offset);
-            let held = register.row::<W>(at.row, tile.columns).wrapping_add(at.column);
-            let memory = Strided { start: memory, strides: [self.rows.stride, self.columns.stride] };
-            copy(memory, Strided { start: held, strides: [pitch, 1] }, [at.rows, at.columns]);
-        });
+    /// Splits a tile into matrices, and calls `copy` with each as it lies in memory and in the register, and its size.
+    fn for_each_pair(&self, tile: Tile, register: Register, copy: &dyn Fn(Strided, Strided, [usize; 2])) {
+        let size = self.size as isize;
+        let pitch = tile.columns as isize + register.gap / size;
+        let memory = |offset: isize, strides| Strided {
+            start: self.origin.wrapping_add_signed(offset * size) as *mut u8,
+            strides,
+        };
+        let held = |row: usize, column: usize, step| Strided {
+            start: register.start.wrapping_offset((row as isize * pitch + column as isize) * size),
+            strides: [step, 1],
+        };
+        let Walk { extent, stride, ref outer } = self.columns;
+        let Some(&(lines, line_stride)) =
+            outer.first().filter(|&&(lines, _)| tile.rows < lines.min(tile.columns / extent))
+        else {
+            return self.for_each_patch(tile, &mut |Patch { offset, at }| {
+                copy(
+                    memory(offset, [self.rows.stride, stride]),
+                    held(at.row, at.column, pitch),
+                    [at.rows, at.columns],
+                );
+            });
+        };
+        // The rows are few and made of many short lines, so the lines of each row make the larger matrices.
+        for row in 0..tile.rows {
+            let (row_offset, mut column) = (self.rows.locate(tile.row + row).0, 0);
+            while column < tile.columns {
+                let (index, left) = (tile.column + column, tile.columns - column);
+                let (offset, run) = self.columns.locate(index);
+                let count =
+                    if run == extent { (left / extent).clamp(1, lines - index / extent % lines) } else { 1 };
+                let run = run.min(left);
+                copy(
+                    memory(row_offset + offset, [line_stride, stride]),
+                    held(row, column, extent as isize),
+                    [count, run],
+                );
+                column += count * run;
+            }
+        }
     }
 
     /// # Safety
@@ -206,7 +232,7 @@ impl Access {
         with_word!(self.size, W => unsafe {
             let origin = self.origin as *const W;
             match index {
-                Index::None => self.for_each_pair::<W>(tile, out, |memory, held, size| copy(memory, held, size)),
+                Index::None => self.for_each_pair(tile, out, &|memory, held, size| copy::<W>(memory, held, size)),
                 _ => self.for_each::<W>(tile, index, out, move |held, at| held.write(origin.offset(at).read())),
             }
         })
@@ -224,10 +250,10 @@ impl Access {
     /// As for [`Self::load`]. No other thread uses these elements, and `value` is either apart from them or the
     /// very same.
     pub unsafe fn store(&self, tile: Tile, value: Register) {
-        with_word!(self.size, W => self.for_each_pair::<W>(tile, value, |memory, held, size| {
+        with_word!(self.size, W => self.for_each_pair(tile, value, &|memory, held, size| {
             if memory.start != held.start {
                 // SAFETY: the caller vouches for both ends.
-                unsafe { copy(held, memory, size) };
+                unsafe { copy::<W>(held, memory, size) };
             }
         }));
     }
@@ -276,8 +302,9 @@ impl Shared for [u64; 2] {
 
 /// A matrix in memory.
 #[derive(Clone, Copy)]
-struct Strided<W> {
-    start: *mut W,
+struct Strided {
+    start: *mut u8,
+    /// In elements.
     strides: [isize; 2],
 }
 
@@ -287,17 +314,17 @@ struct Strided<W> {
 /// `values` has an element of `size` bytes for each row, and `out` is a register of the tile.
 pub unsafe fn spread(size: usize, values: *mut u8, out: *mut u8, tile: Tile) {
     with_word!(size, W => {
-        let from = Strided::<W> { start: values.cast(), strides: [1, 0] };
-        let to = Strided { start: out.cast(), strides: [tile.columns as isize, 1] };
+        let from = Strided { start: values, strides: [1, 0] };
+        let to = Strided { start: out, strides: [tile.columns as isize, 1] };
         // SAFETY: the caller vouches for both.
-        unsafe { copy(from, to, [tile.rows, tile.columns]) }
+        unsafe { copy::<W>(from, to, [tile.rows, tile.columns]) }
     })
 }
 
 /// # Safety
 /// Both matrices have this size, and they do not overlap.
 #[inline(never)]
-unsafe fn copy<W: Copy>(mut from: Strided<W>, mut to: Strided<W>, mut size: [usize; 2]) {
+unsafe fn copy<W: Copy>(mut from: Strided, mut to: Strided, mut size: [usize; 2]) {
     // The inner loop should be long, and should not step a cache line at a time if it need not.
     let reach = |axis: usize| from.strides[axis].unsigned_abs().max(to.strides[axis].unsigned_abs());
     let is_short = size[1] < 8 && size[0] > size[1];
@@ -313,8 +340,10 @@ unsafe fn copy<W: Copy>(mut from: Strided<W>, mut to: Strided<W>, mut size: [usi
             for row in 0..rows as isize {
                 // SAFETY: the row is inside both matrices.
                 unsafe {
-                    let (source, target) =
-                        (from.start.offset(row * from.strides[0]), to.start.offset(row * to.strides[0]));
+                    let (source, target) = (
+                        from.start.cast::<W>().offset(row * from.strides[0]),
+                        to.start.cast::<W>().offset(row * to.strides[0]),
+                    );
                     for i in 0..columns as isize {
                         target.offset(i * $to).write(source.offset(i.wrapping_mul($from)).read());
                     }

@@ -116,7 +116,7 @@ impl Kernel {
     pub fn new(nest: &Nest, grid: &Grid, faults: usize) -> Self {
         let mut kernel = Self {
             codes: SmallVec::new(),
-            accesses: nest.operands.iter().map(|operand| Access::new(operand, &nest.extents, grid)).collect(),
+            accesses: SmallVec::new(),
             scalars: SmallVec::from_slice(&nest.scalars),
             tile: grid.tile,
             streams: nest.size() >= STREAMING[0] && nest.program.len() >= STREAMING[1],
@@ -125,6 +125,9 @@ impl Kernel {
             folds: SmallVec::new(),
             cost: 1,
         };
+        for operand in &nest.operands {
+            kernel.accesses.push(Access::new(operand, &nest.extents, grid));
+        }
         let columns: usize = nest.extents[grid.columns.clone()].iter().product();
         let repeats_columns = !grid.rows.is_empty() && columns == grid.tile[1];
         let mut ids: SmallVec<[Id; 16]> = SmallVec::new();
