@@ -124,7 +124,8 @@ tests! {
     }
 
     fn near_neighbours_keep_their_digits(device) {
-        let (a, b) = (device.array(&[70_000.0_f32; 2], [1, 2])?, device.array(&[70_003.0, 70_004.0], [1, 2])?);
+        let (a, b) =
+            (device.array(&[70_000.0_f32; 2], [1, 2])?, device.array(&[70_003.0, 70_004.0], [1, 2])?);
         assert_eq!(cdist(a, b, Metric::Euclidean).item()?, 5.0);
         check_data::<f32>(device, &METRICS[..2], |seed, rows, d| points(seed, rows, d, 100.0, 101.0))?;
         check_data::<f64>(device, &METRICS[..1], |seed, rows, d| points(seed, rows, d, 1e9, 1e9 + 1.0))?;
@@ -133,7 +134,8 @@ tests! {
     fn clusters_duplicates_and_an_outlier(device) {
         for spread in [0.0, 1e-3] {
             check_data::<f32>(device, &METRICS[..1], |seed, rows, d| {
-                let centres = points::<f32>(0, 4, d, -10.0, 10.0).select(Axis(0), &Vec::from_iter((0..rows).map(|i| i % 4)));
+                let centres = points::<f32>(0, 4, d, -10.0, 10.0)
+                    .select(Axis(0), &Vec::from_iter((0..rows).map(|i| i % 4)));
                 let mut points = centres + points::<f32>(seed, rows, d, -1.0, 1.0) * spread;
                 points[[5, 3]] = 1e12;
                 points
@@ -165,7 +167,8 @@ tests! {
         }
         // Rows of every magnitude side by side.
         check_data::<f32>(device, &METRICS[..1], |seed, rows, d| {
-            points::<f32>(seed, rows, d, -1.0, 1.0) * Array2::from_shape_fn((rows, 1), |(i, _)| [1e-25, 1.0, 1e25][i % 3])
+            points::<f32>(seed, rows, d, -1.0, 1.0)
+                * Array2::from_shape_fn((rows, 1), |(i, _)| [1e-25, 1.0, 1e25][i % 3])
         })?;
     }
 
@@ -179,7 +182,8 @@ tests! {
     fn inf_and_nan_spoil_their_own_entries(device) {
         check_data::<f32>(device, &METRICS, |seed, rows, d| {
             let mut points = points(seed, rows, d, -1.0, 1.0);
-            (points[[1, 0]], points[[2, d - 1]], points[[3, d / 2]]) = (f32::INFINITY, f32::NEG_INFINITY, f32::NAN);
+            (points[[1, 0]], points[[2, d - 1]], points[[3, d / 2]]) =
+                (f32::INFINITY, f32::NEG_INFINITY, f32::NAN);
             (points[[rows - 1, 1]], points[[rows - 1, 2]]) = (f32::NAN, f32::INFINITY);
             points
         })?;
@@ -194,10 +198,22 @@ tests! {
             let inputs = [
                 ("offset", x.slice(s![1.., 1..=d]), host.slice(ndarray::s![1.., 1..=d]).to_owned()),
                 ("stepped", x.slice(s![..;2, 1..;2]), host.slice(ndarray::s![..;2, 1..;2]).to_owned()),
-                ("reversed", x.slice(s![.., ..d]).flip(..), host.slice(ndarray::s![..;-1, ..d;-1]).to_owned()),
+                (
+                    "reversed",
+                    x.slice(s![.., ..d]).flip(..),
+                    host.slice(ndarray::s![..;-1, ..d;-1]).to_owned(),
+                ),
                 ("transposed", columns.t().slice(s![.., ..d]), host.slice(ndarray::s![.., ..d]).to_owned()),
-                ("repeated rows", x.slice(s![0, ..d]).broadcast_to([140, d]), first.row(0).broadcast((140, d)).unwrap().to_owned()),
-                ("repeated features", x.slice(s![..131, ..1]).broadcast_to([131, d]), first.select(Axis(1), &vec![0; d])),
+                (
+                    "repeated rows",
+                    x.slice(s![0, ..d]).broadcast_to([140, d]),
+                    first.row(0).broadcast((140, d)).unwrap().to_owned(),
+                ),
+                (
+                    "repeated features",
+                    x.slice(s![..131, ..1]).broadcast_to([131, d]),
+                    first.select(Axis(1), &vec![0; d]),
+                ),
                 ("cheap", x.slice(s![..131, ..d]) * 3.0, &first * 3.0),
                 ("costly", x.slice(s![..131, ..d]).abs().sqrt(), first.abs().sqrt()),
                 ("taken", x.slice(s![.., ..d]).take([7, 0, 7], 0), first.select(Axis(0), &[7, 0, 7])),
@@ -236,13 +252,18 @@ tests! {
 
     fn batch_axes_broadcast(device) {
         for [m, n, d] in [[4, 5, 3], [70, 131, 20]] {
-            let (a, b) = (random::<f32>(1, &[2, 1, m, d], -1.0, 1.0), random::<f32>(2, &[3, n, d], -1.0, 1.0));
+            let (a, b) =
+                (random::<f32>(1, &[2, 1, m, d], -1.0, 1.0), random::<f32>(2, &[3, n, d], -1.0, 1.0));
             let found = cdist(upload(device, &a)?, upload(device, &b)?, Metric::Euclidean).eval()?;
             assert_eq!(found.shape(), [2, 3, m, n]);
             for (i, j) in ndarray::indices((2, 3)) {
                 let (a, b) = (a.slice(ndarray::s![i, 0, .., ..]), b.slice(ndarray::s![j, .., ..]));
                 let expected = reference(&a.to_owned(), &b.to_owned(), Metric::Euclidean);
-                assert_accurate(&found.slice(s![i, j]), &expected, &format!("batch ({i}, {j}) of {m} x {n} x {d}"));
+                assert_accurate(
+                    &found.slice(s![i, j]),
+                    &expected,
+                    &format!("batch ({i}, {j}) of {m} x {n} x {d}"),
+                );
             }
         }
     }
@@ -257,8 +278,14 @@ tests! {
     }
 
     fn bad_shapes_are_named(device) {
-        let attempt = |a: &[usize], b: &[usize]| cdist(device.zeros::<f32>(a)?, device.zeros(b)?, Metric::Euclidean).eval();
-        assert_error(attempt(&[4, 3], &[5, 2]), ErrorKind::Shape, &["cdist", "[4, 3]", "[5, 2]", "3 and 2", file!()]);
+        let attempt = |a: &[usize], b: &[usize]| {
+            cdist(device.zeros::<f32>(a)?, device.zeros(b)?, Metric::Euclidean).eval()
+        };
+        assert_error(
+            attempt(&[4, 3], &[5, 2]),
+            ErrorKind::Shape,
+            &["cdist", "[4, 3]", "[5, 2]", "3 and 2", file!()],
+        );
         assert_error(attempt(&[4, 1], &[5, 2]), ErrorKind::Shape, &["1 and 2 features"]);
         assert_error(attempt(&[3], &[5, 3]), ErrorKind::Shape, &["[3]", "[5, 3]"]);
         assert_error(attempt(&[2, 4, 3], &[3, 5, 3]), ErrorKind::Shape, &["batch", "[2, 4, 3]", "[3, 5, 3]"]);

@@ -96,7 +96,11 @@ fn assert_rows(image: &Expr<f64>, regions: Regions, expected: &[[f64; 2]]) {
 tests! {
     fn whole_and_foreground(device) {
         let (image, labels) = sample(device)?;
-        assert_centres(center_of_mass(&image, &Regions::whole()), &[2], &[1.3428571428571427, 1.9142857142857144]);
+        assert_centres(
+            center_of_mass(&image, &Regions::whole()),
+            &[2],
+            &[1.3428571428571427, 1.9142857142857144],
+        );
         for regions in [Regions::foreground(&labels), Regions::foreground(labels.greater(0))] {
             assert_centres(center_of_mass(&image, &regions), &[2], &[1.5, 1.8571428571428572]);
         }
@@ -116,7 +120,11 @@ tests! {
     fn float_and_bool_labels(device) {
         let (image, labels) = sample(device)?;
         let halves = (labels.astype::<f64>() / 2.0).eval()?;
-        assert_rows(&image, Regions::each(&halves, [0.5, 1.0, -1.5, 0.25, NAN]), &[ONE, TWO, NEGATIVE, ABSENT, ABSENT]);
+        assert_rows(
+            &image,
+            Regions::each(&halves, [0.5, 1.0, -1.5, 0.25, NAN]),
+            &[ONE, TWO, NEGATIVE, ABSENT, ABSENT],
+        );
         assert_rows(&image, Regions::up_to(&halves, 4), &[TWO, ABSENT, ABSENT, ABSENT]);
         assert_rows(&image, Regions::each(&halves, [-1, 0, 1, 7]), &[ABSENT, ZERO, TWO, ABSENT]);
         let (inside, outside) = ([1.5, 1.8571428571428572], [0.7142857142857143, 2.142857142857143]);
@@ -128,7 +136,11 @@ tests! {
     }
 
     fn labels_are_compared_by_value(device) {
-        fn centres<L: Element + PartialOrd>(device: &Device, labels: [L; 3], index: impl ndimage::LabelList) -> Result<Array<f64>> {
+        fn centres<L: Element + PartialOrd>(
+            device: &Device,
+            labels: [L; 3],
+            index: impl ndimage::LabelList,
+        ) -> Result<Array<f64>> {
             center_of_mass(device.ones::<f64>([3])?, &Regions::each(device.array(&labels, [3])?, index))
         }
         // No entry of an index wraps, saturates or rounds into another label.
@@ -136,13 +148,33 @@ tests! {
         assert_centres(centres(device, [1_u8, 2, 3], [1.0, 2.0, 2.5, 300.0]), &[4, 1], &[0.0, 1.0, NAN, NAN]);
         assert_centres(centres(device, [1_u8, 2, 3], [-1, -2, -3, -4]), &[4, 1], &[NAN; 4]);
         assert_centres(centres(device, [u64::MAX, 0, 1], [-1, 0, 1, 2]), &[4, 1], &[NAN, 1.0, 2.0, NAN]);
-        assert_centres(centres(device, [u64::MAX, 0, 1], [1, u64::MAX, 5, 6]), &[4, 1], &[2.0, 0.0, NAN, NAN]);
+        assert_centres(
+            centres(device, [u64::MAX, 0, 1], [1, u64::MAX, 5, 6]),
+            &[4, 1],
+            &[2.0, 0.0, NAN, NAN],
+        );
         let (low, high) = (i64::MIN, i64::MAX);
-        assert_centres(centres(device, [high, low, high - 1], [low, high, 0, high - 1]), &[4, 1], &[1.0, 0.0, NAN, 2.0]);
-        assert_centres(centres(device, [high, low, high - 1], [high - 3, high - 2, high - 1, high]), &[4, 1], &[NAN, NAN, 2.0, 0.0]);
-        assert_centres(centres(device, [16_777_216.0_f32, 0.0, 0.0], [16_777_217, 16_777_216, 0]), &[3, 1], &[NAN, 0.0, 1.5]);
+        assert_centres(
+            centres(device, [high, low, high - 1], [low, high, 0, high - 1]),
+            &[4, 1],
+            &[1.0, 0.0, NAN, 2.0],
+        );
+        assert_centres(
+            centres(device, [high, low, high - 1], [high - 3, high - 2, high - 1, high]),
+            &[4, 1],
+            &[NAN, NAN, 2.0, 0.0],
+        );
+        assert_centres(
+            centres(device, [16_777_216.0_f32, 0.0, 0.0], [16_777_217, 16_777_216, 0]),
+            &[3, 1],
+            &[NAN, 0.0, 1.5],
+        );
         assert_centres(centres(device, [NAN, INF, 1.0], [0, 1, 2, 3]), &[4, 1], &[NAN, 2.0, NAN, NAN]);
-        assert_centres(centres(device, [NAN, INF, -0.0], [INF, 0.0, -INF, 3.0]), &[4, 1], &[1.0, 2.0, NAN, NAN]);
+        assert_centres(
+            centres(device, [NAN, INF, -0.0], [INF, 0.0, -INF, 3.0]),
+            &[4, 1],
+            &[1.0, 2.0, NAN, NAN],
+        );
     }
 
     fn labels_broadcast(device) {
@@ -150,7 +182,11 @@ tests! {
         let (across, down) = (device.array(&[1, 2, 2, 0], [4])?, device.array(&[1, 0, 2], [3, 1])?);
         for n in [2, 5] {
             let padded = |found: [[f64; 2]; 2]| [&found[..], &[ABSENT; 3][..n - 2]].concat();
-            assert_rows(&image, Regions::up_to(&across, n), &padded([[1.1666666666666667, 0.0], [1.4375, 1.75]]));
+            assert_rows(
+                &image,
+                Regions::up_to(&across, n),
+                &padded([[1.1666666666666667, 0.0], [1.4375, 1.75]]),
+            );
             assert_rows(&image, Regions::up_to(&down, n), &padded([[0.0, 2.0], [2.0, 2.1052631578947367]]));
         }
     }
@@ -201,7 +237,11 @@ tests! {
                 check_up_to::<_, i32>(device, &image, &scattered(shape, n), n)?;
             }
             let expected = reference(&image, &ArrayD::zeros(IxDyn(shape)), &[0]);
-            assert_centres(center_of_mass(upload(device, &image)?, &Regions::whole()), &[shape.len()], &expected);
+            assert_centres(
+                center_of_mass(upload(device, &image)?, &Regions::whole()),
+                &[shape.len()],
+                &expected,
+            );
         }
     }
 
@@ -248,7 +288,9 @@ tests! {
     fn the_same_bits_on_every_run(device) {
         let shape = [600, 515];
         let image = upload(device, &random::<f64>(1, &shape, -30.0, 30.0).exp())?;
-        for (labels, n) in [(scattered(&shape, 3), 3), (scattered(&shape, 100), 100), (patches(shape, 32), 323)] {
+        for (labels, n) in
+            [(scattered(&shape, 3), 3), (scattered(&shape, 100), 100), (patches(shape, 32), 323)]
+        {
             let regions = Regions::up_to(upload(device, &labels.mapv(|label| label as i32))?, n);
             let first = center_of_mass(&image, &regions)?.to_vec()?;
             for _ in 0..3 {
@@ -261,13 +303,22 @@ tests! {
         let (image, labels) = sample(device)?;
         for shape in [&[3][..], &[2, 3, 4]] {
             let wrong = device.ones::<i32>(shape)?;
-            for regions in [Regions::foreground(&wrong), Regions::up_to(&wrong, 0), Regions::up_to(&wrong, 9)] {
+            for regions in [Regions::foreground(&wrong), Regions::up_to(&wrong, 0), Regions::up_to(&wrong, 9)]
+            {
                 let parts = ["center_of_mass", &format!("{shape:?}"), "[3, 4]", file!()];
                 assert_error(center_of_mass(&image, &regions), ErrorKind::Shape, &parts);
             }
         }
-        assert_error(center_of_mass(&image, &Regions::up_to(&labels, usize::MAX)), ErrorKind::Shape, &["up_to", file!()]);
-        assert_error(center_of_mass(&image, &Regions::each(&labels, labels.sum(5))), ErrorKind::Axis, &["axis 5"]);
+        assert_error(
+            center_of_mass(&image, &Regions::up_to(&labels, usize::MAX)),
+            ErrorKind::Shape,
+            &["up_to", file!()],
+        );
+        assert_error(
+            center_of_mass(&image, &Regions::each(&labels, labels.sum(5))),
+            ErrorKind::Axis,
+            &["axis 5"],
+        );
     }
 
     #[gpu_only]

@@ -63,7 +63,8 @@ tests! {
     fn a_bad_neighbour_is_an_error(device) {
         let mut chosen = Array2::<i32>::zeros((20, 50));
         chosen[[19, 49]] = 50;
-        let distances = differences(&*device.ones([50, 784])?, &*upload(device, &chosen)?)?.square().sum(-1).sqrt();
+        let distances =
+            differences(&*device.ones([50, 784])?, &*upload(device, &chosen)?)?.square().sum(-1).sqrt();
         assert_error(distances.eval(), ErrorKind::Index, &["take", "index 50", "size 50"]);
     }
 
