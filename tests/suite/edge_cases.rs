@@ -183,7 +183,7 @@ tests! {
         let quotient = complex::<Complex32>(device, &[(0.0, 6e-30)])? / 2e-30;
         assert_parts(&quotient, &[(0.0, f64::from(6e-30_f32 / 2e-30))]);
         let huge = complex::<Complex64>(device, &[(f64::MAX, f64::MAX), (5e-324, 5e-324)])?;
-        assert_parts(&(&huge / &huge), &[(1.0, 0.0); 2]);
+        assert_parts(&(&huge / huge.clone()), &[(1.0, 0.0); 2]);
         assert_values(&complex::<Complex32>(device, &[(NAN, -INF)])?.abs(), &[INF]);
     }
 
