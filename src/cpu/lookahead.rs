@@ -8,22 +8,23 @@ use smallvec::SmallVec;
 use super::scratch::CACHE_LINE;
 use super::tuning::{PREFETCH_BYTES, PREFETCH_LINES};
 
+/// Asks for the `bytes` bytes at `address`, which need not be valid.
 #[inline(always)]
-fn prefetch(address: usize) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults, whatever the address.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address as *const i8);
+pub fn prefetch(address: usize, bytes: usize) {
+    for line in 0..bytes.div_ceil(CACHE_LINE) {
+        let _line = address.wrapping_add(line * CACHE_LINE) as *const i8;
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch never faults, whatever the address.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_line);
+        }
     }
-    let _ = address;
 }
 
 /// Asks for what a stream through `block` will reach soon.
 #[inline(always)]
 pub fn prefetch_beyond<B>(block: &B) {
-    for line in 0..size_of::<B>().div_ceil(CACHE_LINE) {
-        prefetch(std::ptr::from_ref(block) as usize + PREFETCH_BYTES + line * CACHE_LINE);
-    }
+    prefetch(std::ptr::from_ref(block) as usize + PREFETCH_BYTES, size_of::<B>());
 }
 
 /// Memory to ask for a little at a time, between other work. All at once, the requests would stall that work.
@@ -46,7 +47,7 @@ impl Lookahead {
     pub fn advance(&mut self) {
         for stream in &mut self.0 {
             let end = stream.end.min(stream.start + PREFETCH_LINES * CACHE_LINE);
-            (stream.start..end).step_by(CACHE_LINE).for_each(prefetch);
+            prefetch(stream.start, end - stream.start);
             stream.start = end;
         }
     }

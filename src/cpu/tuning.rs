@@ -12,7 +12,10 @@ pub const PREFETCH_BYTES: usize = 4096;
 /// The cache lines of each operand's next tile that are asked for after each instruction.
 pub const PREFETCH_LINES: usize = 16;
 
-/// The positions and the instructions from which that pays.
+/// How many short lines ahead of a strided copy memory is asked for.
+pub const LINES_AHEAD: isize = 16;
+
+/// The positions and the instructions from which a program asks for its next tile.
 pub const STREAMING: [usize; 2] = [1 << 20, 5];
 
 /// Rows of at least this many elements are worth a call each, so they are read where they lie.

@@ -160,7 +160,7 @@ tests! {
     }
 
     fn map_broadcasts_rows_and_columns(device) {
-        for [rows, columns] in [[1000, 3], [70, 63], [70, 64], [5, 2048], [3, 2500]] {
+        for [rows, columns] in [[1100, 2], [1000, 3], [600, 4], [500, 5], [70, 63], [70, 64], [5, 2048], [3, 2500]] {
             let (x, row, column) = (whole::<i32>(1, &[rows, columns]), whole(2, &[columns]), whole(3, &[rows, 1]));
             let found = upload(device, &x)? * (upload(device, &row)? + 1) - upload(device, &column)? * 2;
             assert_same(&found, &(&x * &(&row + 1) - &column * 2));

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering};
 use smallvec::SmallVec;
 
 use super::{Grid, Register, Tile, with_word};
-use crate::cpu::tuning::LONG_ROW;
+use crate::cpu::lookahead::prefetch;
+use crate::cpu::tuning::{LINES_AHEAD, LONG_ROW};
 use crate::op::lanes::vectorized;
 use crate::plan::{Operand, Role};
 
@@ -313,11 +314,26 @@ struct Strided {
 /// # Safety
 /// `values` has an element of `size` bytes for each row, and `out` is a register of the tile.
 pub unsafe fn spread(size: usize, values: *mut u8, out: *mut u8, tile: Tile) {
-    with_word!(size, W => {
-        let from = Strided { start: values, strides: [1, 0] };
-        let to = Strided { start: out, strides: [tile.columns as isize, 1] };
-        // SAFETY: the caller vouches for both.
-        unsafe { copy::<W>(from, to, [tile.rows, tile.columns]) }
+    /// Rows this short are written whole, with shuffles.
+    unsafe fn repeat<W: Copy, const N: usize>(values: *const u8, out: *mut u8, rows: usize) {
+        let (values, out) = (values.cast::<W>(), out.cast::<[W; N]>());
+        vectorized!(false, {
+            for row in 0..rows {
+                // SAFETY: `spread`'s caller vouches for both.
+                unsafe { out.add(row).write([values.add(row).read(); N]) };
+            }
+        });
+    }
+    let from = Strided { start: values, strides: [1, 0] };
+    let to = Strided { start: out, strides: [tile.columns as isize, 1] };
+    // SAFETY: the caller vouches for both.
+    with_word!(size, W => unsafe {
+        match tile.columns {
+            2 => repeat::<W, 2>(values, out, tile.rows),
+            3 => repeat::<W, 3>(values, out, tile.rows),
+            4 => repeat::<W, 4>(values, out, tile.rows),
+            _ => copy::<W>(from, to, [tile.rows, tile.columns]),
+        }
     })
 }
 
@@ -334,6 +350,9 @@ unsafe fn copy<W: Copy>(mut from: Strided, mut to: Strided, mut size: [usize; 2]
         size.reverse();
     }
     let [rows, columns] = size;
+    // The CPU cannot foresee short lines that lie far apart.
+    let is_jumping =
+        from.strides[1] == 1 && columns <= LONG_ROW && from.strides[0].unsigned_abs() > 2 * LONG_ROW;
     // Each constant stride gets a loop of its own, with vector loads and shuffles.
     macro_rules! lines {
         ($from:expr, $to:expr) => {
@@ -344,6 +363,12 @@ unsafe fn copy<W: Copy>(mut from: Strided, mut to: Strided, mut size: [usize; 2]
                         from.start.cast::<W>().offset(row * from.strides[0]),
                         to.start.cast::<W>().offset(row * to.strides[0]),
                     );
+                    if is_jumping {
+                        prefetch(
+                            source.wrapping_offset(LINES_AHEAD * from.strides[0]) as usize,
+                            columns * size_of::<W>() + 1,
+                        );
+                    }
                     for i in 0..columns as isize {
                         target.offset(i * $to).write(source.offset(i.wrapping_mul($from)).read());
                     }

@@ -8,7 +8,8 @@ use num_complex::Complex;
 use super::monoid::{Monoid, fold_lanes};
 use super::sum::Widen;
 use super::{Reducer, Row};
-use crate::dtype::{Element, cast};
+use crate::cpu::lookahead::prefetch_beyond;
+use crate::dtype::{DType, Element, cast};
 
 /// A type with NumPy's order for extrema, in which NaN beats everything.
 pub trait Ordered: Element {
@@ -136,6 +137,10 @@ fn extreme_lead<T: Copy, L: Ordered, const MAX: bool>(values: &[T], lead: impl F
     if const { L::DTYPE.is_inexact() } {
         return fold_lanes(values, L::worst::<MAX>(), lead, merge);
     }
+    if const { matches!(L::DTYPE, DType::Bool) } {
+        let count: u32 = values.iter().map(|&value| cast::<L, u32>(lead(value))).sum();
+        return cast(if MAX { count > 0 } else { count as usize == values.len() });
+    }
     // The compiler may reorder integers by itself.
     let mut state = L::worst::<MAX>();
     for &value in values {
@@ -219,8 +224,16 @@ impl<T: Ordered + Widen<Wide: Ordered>, const MAX: bool, O: Element> Reducer for
     fn fold_row(mut state: Self::State, row: Row<T>, first: usize) -> Self::State {
         // In order, a tie never wins. Most rows of a long reduction have nothing better.
         let (in_order, best): (_, T) = (row.keys.is_none(), cast(state.value));
-        if in_order && state.position != NOWHERE && !any(row.values, |value| value.beats::<MAX>(best)) {
-            return state;
+        if in_order && state.position != NOWHERE {
+            let (blocks, rest) = row.values.as_chunks::<{ 2 * BLOCK }>();
+            let mut has_better = any(rest, |value| value.beats::<MAX>(best));
+            for block in blocks {
+                prefetch_beyond(block);
+                has_better |= any(block, |value| value.beats::<MAX>(best));
+            }
+            if !has_better {
+                return state;
+            }
         }
         let lead = extreme_lead::<T, T::Lead, MAX>(row.values, T::lead);
         if best.lead().beats::<MAX>(lead) {
