@@ -4,11 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::cpu;
-use crate::cuda::{Gpu, KernelStats};
+use crate::cuda::{Gpu, KernelStats, Launch};
 use crate::dtype::Element;
 use crate::error::{Result, error};
 use crate::memory::{Buffer, MemoryStats, Pool};
-use crate::plan::Step;
+use crate::plan::{LoopShape, Step};
 
 /// Where arrays live and expressions run: an NVIDIA GPU, or the CPU.
 ///
@@ -186,7 +186,28 @@ impl Device {
             }
         }
     }
+
+    /// Like [`Self::run`], but leaves the step fit to run again.
+    ///
+    /// # Safety
+    /// As for `run`. The memo has seen only this device and this step, in which nothing has changed but the
+    /// addresses of its buffers and the values of its scalars.
+    pub(crate) unsafe fn repeat(&self, step: &mut Step, faults: usize, memo: &mut Memo) -> Result<()> {
+        // SAFETY: each has this function's contract.
+        unsafe {
+            match (self.0, &step.shape) {
+                (Some(gpu), _) => gpu.repeat(step, faults, &mut memo.0),
+                // A map with its loops rearranged is still the same map.
+                (None, LoopShape::Map) => cpu::run(step, faults),
+                (None, _) => cpu::run(&mut step.clone(), faults),
+            }
+        }
+    }
 }
+
+/// What a device remembers about a step from one [`Device::repeat`] to the next.
+#[derive(Default)]
+pub(crate) struct Memo(Option<Box<Launch>>);
 
 /// See [`Device::mailbox`].
 pub(crate) struct Mailbox<'d> {
@@ -225,6 +246,12 @@ impl PartialEq for Device {
 }
 
 impl Eq for Device {}
+
+impl std::hash::Hash for Device {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self.0.map_or(std::ptr::null(), std::ptr::from_ref), state);
+    }
+}
 
 /// As `CUARRAY_DEVICE` names it: `cpu` or `cuda:N`.
 impl fmt::Display for Device {

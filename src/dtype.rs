@@ -317,6 +317,11 @@ impl Scalar {
         &bytemuck::bytes_of(&self.words)[..self.dtype.size()]
     }
 
+    /// The bytes, padded with zeros to whole words.
+    pub fn words(&self) -> &[u64] {
+        &self.words[..self.dtype.size().div_ceil(8)]
+    }
+
     /// The value, converted as `astype` does.
     pub fn get<U: Element>(self) -> U {
         U::round(self.exact())

@@ -96,6 +96,14 @@ pub(crate) struct Site {
     location: &'static Location<'static>,
 }
 
+// By address, which is quick, and differs wherever the text does.
+impl std::hash::Hash for Site {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self.op, state);
+        std::ptr::hash(self.location, state);
+    }
+}
+
 impl Site {
     #[track_caller]
     pub fn here(op: &'static str) -> Self {

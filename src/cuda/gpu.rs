@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::driver::{DeviceMemory, Driver, HostMemory, failed};
 use super::kernels::{Function, KernelStats, Kernels};
 use super::nvrtc::Nvrtc;
-use super::recipe::{Arguments, Context, MAX_ARGUMENT_BYTES};
+use super::recipe::{Arguments, Context, MAX_ARGUMENT_BYTES, Recipe};
 use super::reduce::COUNTERS;
 use super::source::Source;
 use super::tuning::{Card, THREADS, knob};
@@ -31,6 +31,16 @@ pub(crate) struct Gpu {
     /// Kernels take turns on the stream and leave these at zero, so all can share them.
     counters: usize,
     launches: AtomicUsize,
+}
+
+/// A compiled kernel with its arguments, ready for a step's addresses and scalars.
+pub(crate) struct Launch {
+    function: Function,
+    arguments: Arguments,
+    grid: [usize; 2],
+    passes: usize,
+    scratch_bytes: usize,
+    zeroes_scratch: bool,
 }
 
 impl Gpu {
@@ -134,12 +144,33 @@ impl Gpu {
     /// # Safety
     /// As for `Device::run`.
     pub unsafe fn run(&'static self, step: &mut Step, faults: usize) -> Result<()> {
-        let recipe = super::prepare(step, &self.card);
-        let scratch =
-            (recipe.scratch_bytes > 0).then(|| self.pool.allocate(recipe.scratch_bytes)).transpose()?;
-        let scratch = scratch.as_ref().map_or(0, |buffer| buffer.address());
+        let mut launch = self.ready(&super::prepare(step, &self.card))?;
+        // SAFETY: the same contract.
+        unsafe { self.enqueue(&mut launch, faults) }
+    }
+
+    /// Plans a step's launch the first time, and after that only gives it new addresses and scalars.
+    ///
+    /// A step that is not one launch over its own operands and scalars must `run` a copy of itself instead.
+    ///
+    /// # Safety
+    /// As for `Device::repeat`.
+    pub unsafe fn repeat(&'static self, step: &Step, faults: usize, memo: &mut Option<Box<Launch>>) -> Result<()> {
+        let fresh = || self.ready(&super::prepare(&mut step.clone(), &self.card));
+        let launch = match memo {
+            Some(launch) => launch,
+            None => memo.insert(Box::new(fresh()?)),
+        };
+        launch.arguments.rebind(step);
+        debug_assert!(launch.arguments.agree_with(&fresh()?.arguments), "planning changed {step:?}");
+        // SAFETY: the same contract.
+        unsafe { self.enqueue(launch, faults) }
+    }
+
+    #[inline]
+    fn ready(&self, recipe: &Recipe) -> Result<Launch> {
         let mut arguments = Arguments::default();
-        recipe.write_arguments(Context { faults, scratch, counters: self.counters }, &mut arguments);
+        recipe.write_arguments(Context::default(), &mut arguments);
         let argument_bytes = arguments.bytes().len();
         ensure!(
             argument_bytes <= MAX_ARGUMENT_BYTES,
@@ -148,21 +179,30 @@ impl Gpu {
         );
         ensure!(recipe.grid[0] <= i32::MAX as usize, Shape, "too many elements for one kernel");
 
+        let function = self.kernels.get(&Source { variant: &recipe.variant, argument_bytes }, || self.bind())?;
+        let &Recipe { grid, passes, scratch_bytes, zeroes_scratch, .. } = recipe;
+        Ok(Launch { function, arguments, grid, passes, scratch_bytes, zeroes_scratch })
+    }
+
+    /// # Safety
+    /// The arguments hold operands as `Device::run` requires them.
+    unsafe fn enqueue(&'static self, launch: &mut Launch, faults: usize) -> Result<()> {
+        let &mut Launch { function, ref mut arguments, grid, passes, scratch_bytes, zeroes_scratch } = launch;
+        let scratch = (scratch_bytes > 0).then(|| self.pool.allocate(scratch_bytes)).transpose()?;
+        let scratch = scratch.as_ref().map_or(0, |buffer| buffer.address());
+        arguments.set_context(Context { faults, scratch, counters: self.counters });
         self.bind()?;
-        let function = self.kernels.get(&Source { variant: &recipe.variant, argument_bytes })?;
-        if recipe.zeroes_scratch {
+        if zeroes_scratch {
             // SAFETY: the scratch is this launch's own, of this size.
-            unsafe {
-                result::memset_d8_async(scratch as u64, 0, recipe.scratch_bytes, self.stream.cu_stream())
-            }
-            .map_err(failed("clear memory"))?;
+            unsafe { result::memset_d8_async(scratch as u64, 0, scratch_bytes, self.stream.cu_stream()) }
+                .map_err(failed("clear memory"))?;
         }
-        for pass in 0..recipe.passes {
+        for pass in 0..passes {
             arguments.set_pass(pass);
             // SAFETY: the kernel's source asserts the size of these arguments, and the caller vouches for the operands.
-            unsafe { self.launch(function, recipe.grid, &arguments) }.map_err(failed("launch a kernel"))?;
+            unsafe { self.launch(function, grid, arguments) }.map_err(failed("launch a kernel"))?;
         }
-        self.launches.fetch_add(recipe.passes, Ordering::Relaxed);
+        self.launches.fetch_add(passes, Ordering::Relaxed);
         Ok(())
     }
 

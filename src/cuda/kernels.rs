@@ -70,8 +70,8 @@ impl Kernels {
         }
     }
 
-    /// The GPU's context is current. A kernel that is in memory costs no source text.
-    pub fn get(&self, source: &Source) -> Result<Function> {
+    /// `bind` makes the GPU's context current. A kernel that is in memory costs no source text.
+    pub fn get(&self, source: &Source, bind: impl FnOnce() -> Result<()>) -> Result<Function> {
         let mut key = Key::default();
         source.variant.hash(&mut key);
         let known = self.entries.read().get(&key.0[..]).copied();
@@ -81,6 +81,7 @@ impl Kernels {
         if let Some(function) = entry.function.get() {
             return Ok(*function);
         }
+        bind()?;
         let _building = entry.building.lock();
         match entry.function.get() {
             Some(function) => Ok(*function),

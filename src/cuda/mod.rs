@@ -20,7 +20,7 @@ mod tuning;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use gpu::Gpu;
+pub(crate) use gpu::{Gpu, Launch};
 pub use kernels::KernelStats;
 
 use crate::plan::{LoopShape, Pairwise, Step};

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::form::Form;
-use crate::plan::{Nest, Role};
+use crate::plan::{Nest, Role, Step};
 use crate::program::Action;
 
 /// The most bytes of arguments that every supported GPU takes.
@@ -91,9 +91,8 @@ impl<'s> Recipe<'s> {
     /// The bytes of the kernel's `Params`, for pass 0.
     pub fn write_arguments(&self, context: Context, arguments: &mut Arguments) {
         arguments.wide = self.variant.wide;
-        for address in [context.faults, context.scratch, context.counters] {
-            arguments.push(address as u64);
-        }
+        arguments.words.extend_from_slice(&[0; Arguments::PASS_WORD]);
+        arguments.set_context(context);
         arguments.push([0, self.passes as u32]);
         for form in [Some(&self.variant.body), self.variant.epilogue.as_deref()].into_iter().flatten() {
             arguments.nest(form.nest);
@@ -113,6 +112,8 @@ impl<'s> Recipe<'s> {
 pub(super) struct Arguments {
     words: SmallVec<[u32; 128]>,
     wide: bool,
+    /// Where each operand and each scalar starts, nest by nest.
+    places: SmallVec<[u32; 16]>,
 }
 
 impl Arguments {
@@ -121,6 +122,38 @@ impl Arguments {
 
     pub fn set_pass(&mut self, pass: usize) {
         self.words[Self::PASS_WORD] = pass as u32;
+    }
+
+    pub fn set_context(&mut self, context: Context) {
+        let addresses = [context.faults, context.scratch, context.counters].map(|address| address as u64);
+        self.words[..Self::PASS_WORD].copy_from_slice(bytemuck::cast_slice(&addresses));
+    }
+
+    /// Takes the addresses and scalars that the step has now.
+    pub fn rebind(&mut self, step: &Step) {
+        let (words, mut places) = (&mut self.words[..], self.places.iter().map(|&place| place as usize));
+        let mut set = |place: usize, value: u64| {
+            words[place..place + 2].copy_from_slice(&bytemuck::cast::<u64, [u32; 2]>(value));
+        };
+        for nest in step.nests() {
+            for (operand, place) in nest.operands.iter().zip(&mut places) {
+                if operand.role != Role::Position {
+                    set(place, operand.address() as u64);
+                }
+            }
+            for (scalar, place) in nest.scalars.iter().zip(&mut places) {
+                scalar.words().iter().enumerate().for_each(|(part, &word)| set(place + 2 * part, word));
+            }
+        }
+    }
+
+    /// Whether they are equal but for the context and the pass.
+    pub fn agree_with(&self, other: &Self) -> bool {
+        self.words[Self::PASS_WORD + 1..] == other.words[Self::PASS_WORD + 1..]
+    }
+
+    fn mark_place(&mut self) {
+        self.places.push(self.words.len() as u32);
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -159,6 +192,7 @@ impl Arguments {
         nest.extents.iter().for_each(|&extent| self.divisor(extent));
         self.align();
         for operand in &nest.operands {
+            self.mark_place();
             self.push(if operand.role == Role::Position {
                 operand.offset as u64
             } else {
@@ -172,11 +206,8 @@ impl Arguments {
             self.push(0_u64);
         }
         for scalar in &nest.scalars {
-            for part in scalar.bytes().chunks(8) {
-                let mut word = [0_u8; 8];
-                word[..part.len()].copy_from_slice(part);
-                self.push(word);
-            }
+            self.mark_place();
+            scalar.words().iter().for_each(|&word| self.push(word));
         }
     }
 }

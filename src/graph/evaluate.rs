@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 
+use super::cache::with_plan;
 use super::{Kind, Lazy, Node, Plan, Planner};
 use crate::device::Device;
 use crate::dtype::Element;
@@ -39,19 +40,30 @@ impl Plan {
         let mut fault_words = mailbox.as_ref().map_or(0, |mailbox| mailbox.buffer().address());
         for planned in &mut self.steps {
             for operand in planned.step.operands_mut() {
-                let Memory::Slot(slot) = operand.memory else { continue };
-                operand.memory = Memory::Buffer(bind(device, &mut buffers[slot], self.slots[slot])?);
-                if operand.role == Role::Load {
-                    readers[slot] -= 1;
-                    buffers[slot].take_if(|_| readers[slot] == 0);
-                }
+                let Some(slot) = operand.memory.slot() else { continue };
+                let address = bind(device, &mut buffers[slot], self.slots[slot])?;
+                operand.memory = Memory::Bound { slot, address };
             }
             // SAFETY: lowering keeps every operand inside its buffer, a slot is written before it is read and by
-            // no one else, and the mailbox has a word for each fault.
-            unsafe { device.run(&mut planned.step, fault_words) }?;
+            // no one else, the mailbox has a word for each fault, and a memo stays with its step.
+            unsafe {
+                match &mut planned.memo {
+                    Some(memo) => device.repeat(&mut planned.step, fault_words, memo),
+                    None => device.run(&mut planned.step, fault_words),
+                }
+            }?;
             fault_words += planned.faults.len() * size_of::<i64>();
             // Temporaries go back to the pool after their last step.
-            planned.step.operands_mut().for_each(|operand| operand.memory = Memory::None);
+            for operand in planned.step.operands_mut() {
+                match operand.memory {
+                    Memory::Buffer(_) => operand.memory = Memory::None,
+                    Memory::Bound { slot, .. } if operand.role == Role::Load => {
+                        readers[slot] -= 1;
+                        buffers[slot].take_if(|_| readers[slot] == 0);
+                    }
+                    _ => {}
+                }
+            }
         }
         for &slot in kept {
             bind(device, &mut buffers[slot], self.slots[slot])?;
@@ -65,10 +77,12 @@ impl Plan {
     }
 }
 
-fn bind(device: &Device, slot: &mut Option<Arc<Buffer>>, bytes: usize) -> Result<Arc<Buffer>> {
+/// The address of a slot's buffer, which is new if it had none.
+#[inline]
+fn bind(device: &Device, slot: &mut Option<Arc<Buffer>>, bytes: usize) -> Result<usize> {
     Ok(match slot {
-        Some(buffer) => buffer.clone(),
-        None => slot.insert(device.allocate(bytes)?).clone(),
+        Some(buffer) => buffer.address(),
+        None => slot.insert(device.allocate(bytes)?).address(),
     })
 }
 
@@ -102,29 +116,50 @@ pub(super) fn plan(roots: &[Arc<Node>]) -> Result<(Plan, RootSlots)> {
 pub(crate) fn evaluate(roots: &mut [Arc<Node>]) -> Result<()> {
     let Some(first) = roots.first() else { return Ok(()) };
     let device = first.device()?.clone();
-    let (mut plan, slots) = plan(roots)?;
-    let mut buffers = plan.unbound();
-    let mut kept = SmallVec::<[usize; 4]>::new();
-    slots.iter().flatten().for_each(|&slot| kept.push(slot));
-    plan.run(&device, &mut buffers, &kept)?;
-    for (root, slot) in roots.iter_mut().zip(&slots) {
-        let Some(buffer) = slot.and_then(|slot| buffers[slot].clone()) else { continue };
-        let layout = if let Kind::Stored(layout) = &root.kind {
-            layout.clone()
-        } else {
-            Layout::contiguous(&root.shape)
-        };
-        *root = Node::data(&device, root.dtype, buffer, layout);
+    let mut results = Buffers::new();
+    with_plan(roots, &mut |plan, slots| {
+        let mut buffers = plan.unbound();
+        let kept: SmallVec<[usize; 4]> = slots.iter().flatten().copied().collect();
+        plan.run(&device, &mut buffers, &kept)?;
+        results.extend(slots.iter().map(|&slot| buffers[slot?].clone()));
+        Ok(())
+    })?;
+    for (root, buffer) in roots.iter_mut().zip(results) {
+        if let Some(buffer) = buffer {
+            *root = evaluated(root, &device, buffer);
+        }
     }
     Ok(())
 }
 
+/// The data of `root`, given the buffer of its slot.
+#[inline]
+fn evaluated(root: &Node, device: &Device, buffer: Arc<Buffer>) -> Arc<Node> {
+    let layout =
+        if let Kind::Stored(layout) = &root.kind { layout.clone() } else { Layout::contiguous(&root.shape) };
+    Node::data(device, root.dtype, buffer, layout)
+}
+
+/// Evaluates a node that is not data. Its slot's buffer goes to `result`, or comes from there if that has one.
+fn compute(root: &Arc<Node>, device: &Device, result: &mut Option<Arc<Buffer>>) -> Result<()> {
+    with_plan(std::slice::from_ref(root), &mut |plan, slots| {
+        let slot = slots[0].expect("only data has no slot");
+        let mut buffers = plan.unbound();
+        buffers[slot] = result.take();
+        plan.run(device, &mut buffers, &[slot])?;
+        *result = buffers[slot].take();
+        Ok(())
+    })
+}
+
 /// Evaluates one expression.
 pub(crate) fn data(expression: &Lazy) -> Result<Arc<Node>> {
-    let mut roots = [expression.node()?.clone()];
-    evaluate(&mut roots)?;
-    let [data] = roots;
-    Ok(data)
+    let root = expression.node()?;
+    let (device, mut result) = (root.device()?, None);
+    if !matches!(root.kind, Kind::Data { .. }) {
+        compute(root, device, &mut result)?;
+    }
+    Ok(result.map_or_else(|| root.clone(), |buffer| evaluated(root, device, buffer)))
 }
 
 /// Evaluates an expression into a buffer, where its elements are in row-major order from the offset returned.
@@ -150,12 +185,7 @@ pub(crate) fn fetch<T: Element>(expression: &Lazy) -> Result<Vec<T>> {
         return unsafe { device.download(&buffer, offset, len) };
     }
     let mailbox = device.mailbox(len * size_of::<T>())?;
-    let mut planner = Planner::default();
-    let slot = planner.result(node);
-    let mut plan = planner.finish();
-    let mut buffers = plan.unbound();
-    buffers[slot] = Some(mailbox.buffer().clone());
-    plan.run(device, &mut buffers, &[])?;
+    compute(node, device, &mut Some(mailbox.buffer().clone()))?;
     mailbox.receive()
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::node::{Fault, Kind, Node, Over};
-use super::schedule::{Job, Planned, Scatter, Store};
+use super::schedule::{Job, Planned, ScalarNodes, Scatter, Store};
 use crate::dtype::{DType, Scalar};
 use crate::layout::{Dims, Layout};
 use crate::op::{self, Op};
@@ -52,6 +52,7 @@ type Path = Option<u16>;
 #[derive(Default)]
 struct Builder {
     nest: Nest,
+    scalar_nodes: ScalarNodes,
     /// Shared nodes that have a register already.
     known: SmallVec<[(*const Node, Path, Reg); 4]>,
 }
@@ -99,8 +100,10 @@ impl<'g, 's> Lowering<'g, 's> {
     }
 
     fn finish(self) -> Lowered<'g> {
+        let mut scalar_nodes = self.open.scalar_nodes;
         let step = match (self.other, self.folds.first().map(|fold| &fold.kind)) {
             (Some(body), Some(Kind::Fold { over, domain, .. })) => {
+                scalar_nodes.insert_from_slice(0, &body.scalar_nodes);
                 let mut epilogue = Box::new(self.open.nest);
                 let shape = match *over {
                     Over::Axes(axes) => {
@@ -116,7 +119,7 @@ impl<'g, 's> Lowering<'g, 's> {
             }
             _ => Box::new(Step { body: self.open.nest, shape: LoopShape::Map }),
         };
-        Lowered { planned: Planned { step, faults: self.faults }, folds: self.folds }
+        Lowered { planned: Planned { step, faults: self.faults, scalar_nodes, memo: None }, folds: self.folds }
     }
 
     /// The register with a node's value, whether that is loaded, computed or known.
@@ -145,7 +148,7 @@ impl<'g, 's> Lowering<'g, 's> {
                 self.access(dtype, Memory::Slot(slot), layout, path)?
             }
             Kind::Position(layout) => self.access(dtype, Memory::None, layout, path)?,
-            Kind::Scalar(value) => self.open.scalar(*value),
+            Kind::Scalar(value) => self.open.scalar(*value, Some(node)),
             Kind::Apply(op) => {
                 let mut args = [self.input(&inputs[0], path)?; 3];
                 for (arg, input) in args.iter_mut().zip(inputs).skip(1) {
@@ -164,7 +167,7 @@ impl<'g, 's> Lowering<'g, 's> {
             }
             Kind::Bound { extent, fault } => {
                 let index = self.input(&inputs[0], path)?;
-                let extent = self.open.scalar(Scalar::new(*extent as i64));
+                let extent = self.open.scalar(Scalar::new(*extent as i64), None);
                 self.faults.extend(*fault);
                 let fault = fault.map(|_| self.faults.len() as u16 - 1);
                 self.open.push(dtype, Action::Bound { index, extent, fault })
@@ -262,7 +265,8 @@ impl Builder {
     }
 
     /// Equal scalars are never shared, or a new value could need a new kernel.
-    fn scalar(&mut self, value: Scalar) -> Reg {
+    fn scalar(&mut self, value: Scalar, node: Option<&Node>) -> Reg {
+        self.scalar_nodes.push(node.map(std::ptr::from_ref));
         self.nest.scalars.push(value);
         self.push(value.dtype(), Action::Scalar { scalar: self.nest.scalars.len() as u16 - 1 })
     }
@@ -299,7 +303,7 @@ impl Builder {
         }
         let mut sum = None;
         for &(index, stride, _) in picks {
-            let stride = self.scalar(Scalar::new(stride as i64));
+            let stride = self.scalar(Scalar::new(stride as i64), None);
             let term = self.apply(&op::MULTIPLY, [index, stride, index]);
             sum = Some(sum.map_or(term, |sum| self.apply(&op::ADD, [sum, term, sum])));
             operand.pitch = 1;

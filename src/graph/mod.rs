@@ -1,6 +1,7 @@
 //! Lazy expressions: building them, deciding where fusion stops, and running them. All untyped.
 
 mod build;
+mod cache;
 mod composite;
 mod cuts;
 mod evaluate;
@@ -10,6 +11,7 @@ mod node;
 mod operators;
 mod scatter;
 mod schedule;
+mod signature;
 mod write;
 
 pub(crate) mod arrange;

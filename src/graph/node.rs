@@ -80,14 +80,14 @@ pub(crate) enum Kind {
     Assemble(Vec<Layout>),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Over {
     Axes(AxisSet),
     Segments,
 }
 
 /// What it means when an index turns out to be out of range.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub(crate) enum Fault {
     Index { axis: usize, extent: usize, site: Site },
     AllNan { site: Site },

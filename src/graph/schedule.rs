@@ -8,8 +8,9 @@ use smallvec::SmallVec;
 use super::cuts::{NodeSet, find_cuts, weigh};
 use super::lower::{Lowered, lower, share_pass};
 use super::node::{ACCESS_WEIGHT, Fault, Kind, MAX_WEIGHT, Node};
+use crate::device::Memo;
 use crate::layout::Layout;
-use crate::plan::{Memory, Role, Step};
+use crate::plan::{Role, Step};
 
 /// How many of the latest steps a job looks at for one to join.
 const MERGE_WINDOW: usize = 16;
@@ -29,7 +30,13 @@ pub(crate) struct Planned {
     pub step: Box<Step>,
     /// What each of the step's fault words means.
     pub faults: Vec<Fault>,
+    /// The node that each scalar of each nest came from, if any. It serves only to tell nodes apart.
+    pub scalar_nodes: ScalarNodes,
+    /// Present if the step is to run many times.
+    pub memo: Option<Memo>,
 }
+
+pub(super) type ScalarNodes = SmallVec<[Option<*const Node>; 2]>;
 
 /// Writes a node, broadcast to a layout, into a slot.
 #[derive(Clone)]
@@ -267,9 +274,6 @@ impl Group<'_> {
 impl Planned {
     /// The slots that the step loads from, or stores to.
     pub fn slots(&self, role: Role) -> impl Iterator<Item = usize> {
-        self.step.operands().filter_map(move |operand| match operand.memory {
-            Memory::Slot(slot) if operand.role == role => Some(slot),
-            _ => None,
-        })
+        self.step.operands().filter_map(move |operand| operand.memory.slot().filter(|_| operand.role == role))
     }
 }

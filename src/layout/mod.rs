@@ -47,7 +47,7 @@ pub(crate) fn broadcast_shapes(a: &[usize], b: &[usize]) -> Result<Dims> {
 }
 
 /// Where the elements of an array lie in its buffer, counted in elements.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Layout {
     pub shape: Dims,
     pub strides: Dims<isize>,

@@ -4,14 +4,14 @@ use super::{AxisSet, Dims, Layout, SliceItem, checked_size};
 use crate::error::{Result, ensure};
 
 /// A way to see an array of one shape as an array of `shape`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub(crate) struct View {
     pub shape: Dims,
     /// `None` is a reshape.
     walk: Option<Walk>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 struct Walk {
     /// For each old axis, the position of the view's first element.
     starts: Dims,

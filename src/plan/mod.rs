@@ -12,14 +12,14 @@ pub(crate) use reduction::Reduction;
 use crate::layout::AxisSet;
 
 /// One pass over memory: one of the loop shapes, with the programs that read and write for it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Step {
     /// Runs at every position of its extents, which may be empty only if there is an epilogue.
     pub body: Nest,
     pub shape: LoopShape,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum LoopShape {
     /// The body stores its own results.
     Map,
@@ -45,17 +45,30 @@ impl Step {
         self.epilogue().unwrap_or(&self.body)
     }
 
+    /// The body, then any epilogue.
+    pub fn nests(&self) -> impl Iterator<Item = &Nest> {
+        [Some(&self.body), self.epilogue()].into_iter().flatten()
+    }
+
+    pub fn nests_mut(&mut self) -> impl Iterator<Item = &mut Nest> {
+        let (body, epilogue) = self.split_mut();
+        [Some(body), epilogue].into_iter().flatten()
+    }
+
+    fn split_mut(&mut self) -> (&mut Nest, Option<&mut Nest>) {
+        let epilogue = match &mut self.shape {
+            LoopShape::Map => None,
+            LoopShape::Reduce { epilogue, .. } | LoopShape::Segment { epilogue } => Some(&mut **epilogue),
+        };
+        (&mut self.body, epilogue)
+    }
+
     pub fn operands(&self) -> impl Iterator<Item = &Operand> {
-        self.body.operands.iter().chain(self.epilogue().into_iter().flat_map(|nest| &nest.operands))
+        self.body.operands.iter().chain(self.epilogue().map_or(&[][..], |nest| &nest.operands))
     }
 
     pub fn operands_mut(&mut self) -> impl Iterator<Item = &mut Operand> {
-        let epilogue = match &mut self.shape {
-            LoopShape::Map => &mut [],
-            LoopShape::Reduce { epilogue, .. } | LoopShape::Segment { epilogue } => {
-                epilogue.operands.as_mut_slice()
-            }
-        };
-        self.body.operands.iter_mut().chain(epilogue)
+        let (body, epilogue) = self.split_mut();
+        body.operands.iter_mut().chain(epilogue.map_or(&mut [][..], |nest| &mut nest.operands))
     }
 }

@@ -10,7 +10,7 @@ use crate::layout::Dims;
 use crate::memory::Buffer;
 use crate::program::Program;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Nest {
     /// Outermost first.
     pub extents: Dims,
@@ -49,6 +49,26 @@ pub(crate) enum Memory {
     Buffer(Arc<Buffer>),
     /// A result of the plan. It is bound to a buffer before a device sees it.
     Slot(usize),
+    /// A slot, and the address of the buffer that the running plan holds for it.
+    Bound { slot: usize, address: usize },
+    /// An input of a plan that runs many times, and the address that it has this time.
+    Input { ordinal: usize, address: usize },
+}
+
+impl Memory {
+    #[inline]
+    fn address(&self) -> Option<usize> {
+        match self {
+            Self::None | Self::Slot(_) => None,
+            Self::Buffer(buffer) => Some(buffer.address()),
+            Self::Bound { address, .. } | Self::Input { address, .. } => Some(*address),
+        }
+    }
+
+    #[inline]
+    pub fn slot(&self) -> Option<usize> {
+        if let Self::Slot(slot) | Self::Bound { slot, .. } = self { Some(*slot) } else { None }
+    }
 }
 
 impl PartialEq for Memory {
@@ -57,15 +77,16 @@ impl PartialEq for Memory {
             (Self::None, Self::None) => true,
             (Self::Buffer(a), Self::Buffer(b)) => Arc::ptr_eq(a, b),
             (Self::Slot(a), Self::Slot(b)) => a == b,
-            _ => false,
+            _ => self.address().is_some_and(|address| other.address() == Some(address)),
         }
     }
 }
 
 impl Operand {
     /// The address of the element at the loops' first position.
+    #[inline]
     pub fn address(&self) -> usize {
-        let base = if let Memory::Buffer(buffer) = &self.memory { buffer.address() } else { 0 };
+        let base = self.memory.address().unwrap_or(0);
         base.wrapping_add_signed(self.offset * self.dtype.size() as isize)
     }
 

@@ -21,6 +21,7 @@ mod numpy_reductions;
 mod operators;
 mod placement;
 mod properties;
+mod repeats;
 mod support;
 mod views;
 mod writes;
