@@ -155,7 +155,12 @@ impl Gpu {
     ///
     /// # Safety
     /// As for `Device::repeat`.
-    pub unsafe fn repeat(&'static self, step: &Step, faults: usize, memo: &mut Option<Box<Launch>>) -> Result<()> {
+    pub unsafe fn repeat(
+        &'static self,
+        step: &Step,
+        faults: usize,
+        memo: &mut Option<Box<Launch>>,
+    ) -> Result<()> {
         let fresh = || self.ready(&super::prepare(&mut step.clone(), &self.card));
         let launch = match memo {
             Some(launch) => launch,
@@ -179,7 +184,8 @@ impl Gpu {
         );
         ensure!(recipe.grid[0] <= i32::MAX as usize, Shape, "too many elements for one kernel");
 
-        let function = self.kernels.get(&Source { variant: &recipe.variant, argument_bytes }, || self.bind())?;
+        let function =
+            self.kernels.get(&Source { variant: &recipe.variant, argument_bytes }, || self.bind())?;
         let &Recipe { grid, passes, scratch_bytes, zeroes_scratch, .. } = recipe;
         Ok(Launch { function, arguments, grid, passes, scratch_bytes, zeroes_scratch })
     }

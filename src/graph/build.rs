@@ -8,7 +8,7 @@ use super::node::{Fault, Inputs, Kind, Node, Over};
 use crate::device::Device;
 use crate::dtype::{DType, Element, Scalar};
 use crate::error::{Error, Result, Site, ensure};
-use crate::layout::{AxisSet, Dims, Layout, View, broadcast_shapes, checked_size, resolve_axis};
+use crate::layout::{AxisSet, Dims, Layout, View, broadcast_shapes, checked_size, dims, resolve_axis};
 use crate::op::{Op, Reducer};
 
 /// An untyped expression, or the first mistake made while building it. Every method passes that on.
@@ -40,6 +40,7 @@ impl Lazy {
         Self::attempt(|| build(self.node()?))
     }
 
+    #[inline]
     pub fn node(&self) -> Result<&Arc<Node>> {
         self.0.as_ref().map_err(Error::clone)
     }
@@ -159,12 +160,15 @@ impl Lazy {
                 Kind::Scalar(value) => Some(Kind::Scalar(*value)),
                 _ => {
                     let (dtype, shape) = (node.dtype, view.shape.clone());
-                    return Node::new(Kind::View(view), dtype, shape, smallvec![node]).map(Self::from);
+                    return Node::new(Kind::View(Box::new(view)), dtype, shape, smallvec![node])
+                        .map(Self::from);
                 }
             };
             Ok(match kind {
                 Some(kind) => {
-                    Node::on(node.device.clone(), kind, node.dtype, view.shape, node.inputs.clone()).into()
+                    let inputs =
+                        node.inputs.first().map_or_else(Inputs::new, |input| smallvec![input.clone()]);
+                    Node::on(node.device.clone(), kind, node.dtype, view.shape, inputs).into()
                 }
                 None => self.copy().stored().with_view(view),
             })
@@ -251,18 +255,26 @@ impl Lazy {
     }
 }
 
-fn common_shape<'a>(operands: impl IntoIterator<Item = &'a Lazy>) -> Result<(Dims, usize)> {
-    let mut shape = Dims::new();
-    for operand in operands {
-        let other = &operand.node()?.shape;
-        if shape != *other {
-            shape = broadcast_shapes(&shape, other)?;
+/// The shape that all the operands broadcast to, and its size.
+#[inline]
+fn common_shape<'a>(operands: impl IntoIterator<Item = &'a Lazy> + Clone) -> Result<(Dims, usize)> {
+    // Mostly one operand has that shape, which was checked when it was built.
+    let mut widest: &[usize] = &[];
+    for operand in operands.clone() {
+        let other = &operand.node()?.shape[..];
+        if widest.is_empty() {
+            widest = other;
+        } else if !other.is_empty() && !other.iter().eq(widest) {
+            let mut operands = operands.into_iter();
+            let shape = operands
+                .try_fold(Dims::new(), |shape, next| broadcast_shapes(&shape, &next.node()?.shape))?;
+            return checked_size(&shape).map(|size| (shape, size));
         }
     }
-    let size = checked_size(&shape)?;
-    Ok((shape, size))
+    Ok((dims(widest), widest.iter().product()))
 }
 
+#[inline]
 fn elementwise(kind: Kind, dtype: DType, operands: &[&Lazy]) -> Result<Arc<Node>> {
     let (shape, size) = common_shape(operands.iter().copied())?;
     let mut inputs = Inputs::new();
@@ -287,13 +299,15 @@ fn gather(
     ensure!(extent > 0 || size == 0, Index, "every index is out of range for axis {axis} of size 0");
     let indices = indices.bound(extent, site.map(|site| Fault::Index { axis, extent, site }));
     let inputs = smallvec![source.rearranged(size), indices.node()?.rearranged(size)];
-    Node::new(Kind::Take { axis, view }, source.dtype, shape, inputs).map(Lazy::from)
+    Node::new(Kind::Take { axis, view: Box::new(view) }, source.dtype, shape, inputs).map(Lazy::from)
 }
 
 fn fold(reducer: Reducer, over: Over, shape: Dims, operands: [Option<&Lazy>; 3]) -> Result<Arc<Node>> {
     let (domain, size) = common_shape(operands.into_iter().flatten())?;
-    let inputs: Inputs =
-        operands.iter().flatten().flat_map(|operand| &operand.0).map(|node| node.rearranged(size)).collect();
+    let mut inputs = Inputs::new();
+    for operand in operands.into_iter().flatten() {
+        inputs.push(operand.node()?.rearranged(size));
+    }
     let kind =
         Kind::Fold { reducer, over, domain, has_skip: operands[1].is_some(), has_key: operands[2].is_some() };
     Node::new(kind, reducer.output(inputs[0].dtype), shape, inputs)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::cache::with_plan;
 use super::{Kind, Lazy, Node, Plan, Planner};
@@ -22,7 +22,7 @@ pub(crate) type Buffers = SmallVec<[Option<Arc<Buffer>>; 4]>;
 impl Plan {
     /// No buffers yet.
     pub fn unbound(&self) -> Buffers {
-        smallvec![None; self.slots.len()]
+        filled(self.slots.len())
     }
 
     /// Whether the data can make it fail after some of its steps have run.
@@ -32,7 +32,7 @@ impl Plan {
 
     /// Enqueues the steps. Slots get a buffer if they lack one; those in `kept` still have it afterwards.
     pub fn run(&mut self, device: &Device, buffers: &mut Buffers, kept: &[usize]) -> Result<()> {
-        let mut readers: SmallVec<[usize; 4]> = smallvec![0; self.slots.len()];
+        let mut readers = filled::<usize>(self.slots.len());
         let loaded = self.steps.iter().flat_map(|planned| planned.slots(Role::Load));
         loaded.chain(kept.iter().copied()).for_each(|slot| readers[slot] += 1);
         let faults: usize = self.steps.iter().map(|planned| planned.faults.len()).sum();
@@ -74,6 +74,16 @@ impl Plan {
             Some((fault, index)) => Err(fault.error(index)),
             None => Ok(()),
         }
+    }
+}
+
+/// `len` default values, with no loop for a few.
+#[inline]
+fn filled<T: Clone + Default>(len: usize) -> SmallVec<[T; 4]> {
+    if len <= 4 {
+        SmallVec::from_buf_and_len(Default::default(), len)
+    } else {
+        vec![T::default(); len].into()
     }
 }
 

@@ -119,7 +119,10 @@ impl<'g, 's> Lowering<'g, 's> {
             }
             _ => Box::new(Step { body: self.open.nest, shape: LoopShape::Map }),
         };
-        Lowered { planned: Planned { step, faults: self.faults, scalar_nodes, memo: None }, folds: self.folds }
+        Lowered {
+            planned: Planned { step, faults: self.faults, scalar_nodes, memo: None },
+            folds: self.folds,
+        }
     }
 
     /// The register with a node's value, whether that is loaded, computed or known.

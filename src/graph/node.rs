@@ -1,14 +1,14 @@
 //! One operation in an expression graph.
 
+use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use smallvec::SmallVec;
 
 use crate::device::Device;
 use crate::dtype::{DType, Scalar};
 use crate::error::{Error, Result, Site, ensure, error};
-use crate::layout::{AxisSet, Dims, Layout, View};
+use crate::layout::{AxisSet, Dims, Layout, View, dims};
 use crate::memory::Buffer;
 use crate::op::{Op, Reducer};
 
@@ -21,6 +21,9 @@ pub(super) const ACCESS_WEIGHT: u32 = 16;
 /// The cost above which an expression is stored rather than computed again for each use of an element.
 const CHEAP: u32 = 3;
 
+/// The depth up to which a graph is dropped by recursion.
+const SHALLOW: u8 = 32;
+
 pub(crate) type Inputs = SmallVec<[Arc<Node>; 3]>;
 
 pub(crate) struct Node {
@@ -31,7 +34,7 @@ pub(crate) struct Node {
     pub device: Option<Device>,
     /// Elementwise nodes broadcast their inputs.
     pub inputs: Inputs,
-    /// Greater than that of every input.
+    /// Greater than that of every input, and of every node that its thread built earlier.
     pub(super) serial: u64,
     /// At least the weight of all that fuses into this node. Shared inputs count each time.
     pub(super) weight: u32,
@@ -41,6 +44,8 @@ pub(crate) struct Node {
     cost: u32,
     /// Whether this is a fold, or elementwise work on one.
     pub(super) folds: bool,
+    /// The longest way down to a leaf. It saturates.
+    depth: u8,
 }
 
 pub(crate) enum Kind {
@@ -62,11 +67,11 @@ pub(crate) enum Kind {
         extent: usize,
         fault: Option<Fault>,
     },
-    View(View),
+    View(Box<View>),
     /// Of `[source, bound indices]`. The view puts the source's other axes in their places.
     Take {
         axis: usize,
-        view: View,
+        view: Box<View>,
     },
     /// Of `[value, skip, key]`, where present, each broadcast to `domain`.
     Fold {
@@ -106,6 +111,35 @@ impl Fault {
     }
 }
 
+impl Kind {
+    /// Whether the inputs run in this node's kernel.
+    fn fuses(&self) -> bool {
+        !matches!(self, Self::Stored(_) | Self::Assemble(_))
+    }
+
+    #[inline]
+    fn weight(&self, inputs: &[Arc<Node>]) -> u32 {
+        match self {
+            Self::Data { .. } | Self::Stored(_) | Self::Position(_) => ACCESS_WEIGHT,
+            Self::Apply(op) => op.cost + if inputs[0].dtype.is_half() { 2 } else { 0 },
+            Self::Fold { .. } => 8,
+            Self::Bound { .. } | Self::Take { .. } => 4,
+            Self::Scalar(_) => 2,
+            Self::Cast | Self::Select | Self::View(_) | Self::Assemble(_) => 1,
+        }
+    }
+
+    #[inline]
+    fn cost(&self) -> u32 {
+        match self {
+            Self::Apply(op) => op.cost,
+            Self::Select | Self::Bound { fault: Some(_), .. } => 1,
+            Self::Take { .. } | Self::Fold { .. } => CHEAP + 1,
+            _ => 0,
+        }
+    }
+}
+
 impl Node {
     /// A node on the device of its inputs.
     #[inline]
@@ -127,25 +161,28 @@ impl Node {
         shape: Dims,
         inputs: Inputs,
     ) -> Arc<Self> {
-        static SERIAL: AtomicU64 = AtomicU64::new(0);
-        let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
-        let oversized = inputs.iter().any(|input| input.oversized);
-        let mut node =
-            Self { kind, dtype, shape, device, inputs, serial, weight: 0, oversized, cost: 0, folds: false };
-        let (mut weight, mut cost) = (node.own_weight(), node.own_cost());
-        let mut folds = matches!(node.kind, Kind::Fold { .. });
-        for input in node.fused_inputs() {
-            weight = weight.saturating_add(input.weight);
-            cost = cost.saturating_add(input.cost);
-            folds |= input.folds;
+        thread_local!(static SERIAL: Cell<u64> = const { Cell::new(0) });
+        let (mut serial, mut depth, mut oversized) = (SERIAL.get(), 0, false);
+        let (mut weight, mut cost) = (kind.weight(&inputs), kind.cost());
+        let mut folds = matches!(kind, Kind::Fold { .. });
+        for input in &inputs {
+            serial = serial.max(input.serial + 1);
+            depth = input.depth.saturating_add(1).max(depth);
+            oversized |= input.oversized;
+            if kind.fuses() {
+                weight = weight.saturating_add(input.weight);
+                cost = cost.saturating_add(input.cost);
+                folds |= input.folds;
+            }
         }
-        (node.weight, node.cost, node.folds) = (weight, cost, folds);
-        node.oversized |= weight > MAX_WEIGHT;
-        Arc::new(node)
+        SERIAL.set(serial + 1);
+        oversized |= weight > MAX_WEIGHT;
+        Arc::new(Self { kind, dtype, shape, device, inputs, serial, weight, oversized, cost, folds, depth })
     }
 
+    #[inline]
     pub fn data(device: &Device, dtype: DType, buffer: Arc<Buffer>, layout: Layout) -> Arc<Self> {
-        let shape = Dims::from_slice(&layout.shape);
+        let shape = dims(&layout.shape);
         Self::on(Some(device.clone()), Kind::Data { buffer, layout }, dtype, shape, Inputs::new())
     }
 
@@ -161,40 +198,25 @@ impl Node {
 
     /// The inputs that run in this node's kernel.
     pub(super) fn fused_inputs(&self) -> &[Arc<Self>] {
-        if matches!(self.kind, Kind::Stored(_) | Kind::Assemble(_)) { &[] } else { &self.inputs }
+        if self.kind.fuses() { &self.inputs } else { &[] }
     }
 
     /// This node's share of a kernel's code and arguments.
     pub(super) fn own_weight(&self) -> u32 {
-        match self.kind {
-            Kind::Data { .. } | Kind::Stored(_) | Kind::Position(_) => ACCESS_WEIGHT,
-            Kind::Apply(op) => op.cost + if self.inputs[0].dtype.is_half() { 2 } else { 0 },
-            Kind::Fold { .. } => 8,
-            Kind::Bound { .. } | Kind::Take { .. } => 4,
-            Kind::Scalar(_) => 2,
-            Kind::Cast | Kind::Select | Kind::View(_) | Kind::Assemble(_) => 1,
-        }
-    }
-
-    fn own_cost(&self) -> u32 {
-        match self.kind {
-            Kind::Apply(op) => op.cost,
-            Kind::Select | Kind::Bound { fault: Some(_), .. } => 1,
-            Kind::Take { .. } | Kind::Fold { .. } => CHEAP + 1,
-            _ => 0,
-        }
+        self.kind.weight(&self.inputs)
     }
 
     /// This node behind a barrier: it is evaluated into a buffer, and read from there.
     pub(super) fn stored(self: &Arc<Self>) -> Arc<Self> {
         let kind = Kind::Stored(Layout::contiguous(&self.shape));
-        Self::on(self.device.clone(), kind, self.dtype, self.shape.clone(), smallvec::smallvec![self.clone()])
+        Self::on(self.device.clone(), kind, self.dtype, dims(&self.shape), smallvec::smallvec![self.clone()])
     }
 
     /// This node as the input of elementwise work that makes `size` elements of it.
+    #[inline]
     pub(super) fn spread(self: &Arc<Self>, size: usize) -> Arc<Self> {
         // A little more, as padding makes, is not worth a pass over memory.
-        let repeated = size / 2 >= self.size().max(1) && self.cost > CHEAP && self.device.is_some();
+        let repeated = self.cost > CHEAP && size / 2 >= self.size().max(1) && self.device.is_some();
         if repeated || (self.folds && size != self.size()) { self.stored() } else { self.clone() }
     }
 
@@ -206,7 +228,17 @@ impl Node {
 
 // A long chain would overflow the stack if each node dropped the next.
 impl Drop for Node {
+    #[inline]
     fn drop(&mut self) {
+        if self.depth > SHALLOW {
+            self.unravel();
+        }
+    }
+}
+
+impl Node {
+    #[cold]
+    fn unravel(&mut self) {
         while let Some(input) = self.inputs.pop() {
             if let Some(mut orphan) = Arc::into_inner(input) {
                 self.inputs.append(&mut orphan.inputs);

@@ -35,7 +35,7 @@ pub(crate) fn checked_size(shape: &[usize]) -> Result<usize> {
 /// The shape that both broadcast to.
 pub(crate) fn broadcast_shapes(a: &[usize], b: &[usize]) -> Result<Dims> {
     let (long, short) = if a.len() >= b.len() { (a, b) } else { (b, a) };
-    let mut shape = Dims::from_slice(long);
+    let mut shape = dims(long);
     for (extent, &other) in shape.iter_mut().rev().zip(short.iter().rev()) {
         if *extent == 1 {
             *extent = other;
@@ -54,16 +54,21 @@ pub(crate) struct Layout {
     pub offset: isize,
 }
 
-// `SmallVec`'s own `clone` pushes an element at a time.
 impl Clone for Layout {
     #[inline]
     fn clone(&self) -> Self {
-        Self {
-            shape: Dims::from_slice(&self.shape),
-            strides: Dims::from_slice(&self.strides),
-            offset: self.offset,
-        }
+        Self { shape: dims(&self.shape), strides: dims(&self.strides), offset: self.offset }
     }
+}
+
+/// A copy, with no call for the usual ranks. `SmallVec`'s own `clone` pushes an element at a time.
+#[inline]
+pub(crate) fn dims<T: Copy + Default>(values: &[T]) -> Dims<T> {
+    if values.len() > 4 {
+        return Dims::from_slice(values);
+    }
+    let padded = std::array::from_fn(|axis| values.get(axis).copied().unwrap_or_default());
+    Dims::from_buf_and_len(padded, values.len())
 }
 
 /// Zeros, with no call for the usual ranks.
@@ -82,7 +87,7 @@ impl Layout {
             *slot = stride;
             stride *= extent as isize;
         }
-        Self { shape: Dims::from_slice(shape), strides, offset: 0 }
+        Self { shape: dims(shape), strides, offset: 0 }
     }
 
     pub fn size(&self) -> usize {
@@ -115,7 +120,7 @@ impl Layout {
 
     /// The caller has checked that the shapes broadcast.
     pub fn broadcast(&self, shape: &[usize]) -> Self {
-        Self { shape: Dims::from_slice(shape), strides: self.broadcast_strides(shape), offset: self.offset }
+        Self { shape: dims(shape), strides: self.broadcast_strides(shape), offset: self.offset }
     }
 
     /// `len` positions along one axis. The caller has checked the bounds.

@@ -1,6 +1,6 @@
 //! Rearrangements that move no data.
 
-use super::{AxisSet, Dims, Layout, SliceItem, checked_size};
+use super::{AxisSet, Dims, Layout, SliceItem, checked_size, dims};
 use crate::error::{Result, ensure};
 
 /// A way to see an array of one shape as an array of `shape`.
@@ -99,7 +99,7 @@ impl View {
     pub fn reshape(from: &[usize], to: &[usize]) -> Result<Self> {
         let size: usize = from.iter().product();
         ensure!(checked_size(to)? == size, Shape, "cannot reshape {from:?}, with {size} elements, to {to:?}");
-        Ok(Self { shape: Dims::from_slice(to), walk: None })
+        Ok(Self { shape: dims(to), walk: None })
     }
 
     /// Whether each element of `from` stays where it is.
@@ -115,10 +115,6 @@ impl View {
             starts.iter().zip(&layout.strides).map(|(&start, stride)| start as isize * stride).sum();
         let strides =
             steps.iter().map(|&(axis, step)| if step == 0 { 0 } else { layout.strides[axis] * step });
-        Some(Layout {
-            shape: self.shape.clone(),
-            strides: strides.collect(),
-            offset: layout.offset + skipped,
-        })
+        Some(Layout { shape: dims(&self.shape), strides: strides.collect(), offset: layout.offset + skipped })
     }
 }

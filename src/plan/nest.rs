@@ -50,9 +50,15 @@ pub(crate) enum Memory {
     /// A result of the plan. It is bound to a buffer before a device sees it.
     Slot(usize),
     /// A slot, and the address of the buffer that the running plan holds for it.
-    Bound { slot: usize, address: usize },
+    Bound {
+        slot: usize,
+        address: usize,
+    },
     /// An input of a plan that runs many times, and the address that it has this time.
-    Input { ordinal: usize, address: usize },
+    Input {
+        ordinal: usize,
+        address: usize,
+    },
 }
 
 impl Memory {
