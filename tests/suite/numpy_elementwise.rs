@@ -89,7 +89,14 @@ fn real<T: Stored + Real>([one, two]: &mut [Batch<T>; 2]) {
 
 fn power<T: Stored + Number>(device: &Device, bound: Bound) -> Result<()> {
     let mut batch = Batch::<T>::new(device, &POWER)?;
-    binary!(batch.same, bound => pow);
+    let mut result = batch.x.pow(&batch.y);
+    if batch.group.has("sign_is_open") {
+        // Where the sign of a zero imaginary part is unspecified, the fixture has +0.
+        let is_open: Vec<bool> = batch.group.input("sign_is_open");
+        let flips = device.array(&is_open, [is_open.len()])? & result.imag().astype::<f64>().signbit();
+        result = where_(flips, result.conj(), &result);
+    }
+    batch.same.push(("pow", bound, result));
     batch.check()
 }
 

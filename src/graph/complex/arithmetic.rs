@@ -106,7 +106,9 @@ impl Parts {
     pub(super) fn power(&self, exponent: &Self) -> Self {
         let (n, limit) = (&exponent.re, self.constant(WHOLE_EXPONENT_LIMIT.into()));
         let is_whole = is_zero(&exponent.im) & n.equal(&n.round()) & n.abs().less(&limit);
-        let general = exponent.careful_product(&self.log()).exp();
+        let Self { re, im: angle, .. } = exponent.careful_product(&self.log());
+        // A zero result takes the angle's sign, and that of a computed NaN differs between processors.
+        let general = self.with(re, angle.isnan().select(&self.constant(f64::NAN), &angle)).exp();
         self.with_zero_base(exponent, &self.repeated_product(exponent).or(&general, is_whole))
     }
 
