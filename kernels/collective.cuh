@@ -35,6 +35,14 @@ template <class R, bool UNROLL_MERGE> __forceinline__ typename R::States merge_g
     return states;
 }
 
+// Merges every `step`-th state from `first` on. One thread calls this.
+template <class R> __forceinline__ typename R::States merge_strided(const typename R::States* states, u32 first, u32 count, u32 step) {
+    typename R::States merged = R::identity();
+#pragma unroll 1
+    for (u32 i = first; i < count; i += step) merged = R::merge(merged, states[i]);
+    return merged;
+}
+
 // The whole block calls this once it has written its partial results. It is true in the last of the `blocks` that
 // share `counter`, which may then read them all. The counter is left at zero.
 __forceinline__ bool is_last_to_arrive(u32* counter, u32 blocks) {

@@ -7,7 +7,8 @@
 #include "vector.cuh"
 
 // How a pack's lanes lie in memory, between breaks.
-enum class Access { Same, Forward, Backward, Scattered };
+// A `Staged` operand is filled in by the kernel, from shared memory.
+enum class Access { Same, Forward, Backward, Scattered, Staged };
 
 // `FLAT` says that `ACCESS` holds over all the inner axes, so that breaks do not matter. `ALIGNED` says that every
 // pack is one aligned vector.
@@ -16,7 +17,8 @@ template <class T, class Space, Access ACCESS, bool FLAT, bool ALIGNED, class Ba
     using Base = Base_;
     using Element = T;
     static constexpr int LANES = Space::LANES, SIZE = sizeof(T);
-    static constexpr int STEP = ACCESS == Access::Forward ? 1 : ACCESS == Access::Backward ? -1 : 0;
+    static constexpr bool STAGED = ACCESS == Access::Staged;
+    static constexpr int STEP = ACCESS == Access::Backward ? -1 : ACCESS == Access::Forward || STAGED ? 1 : 0;
     static constexpr bool BREAKS = Space::BREAKS && !FLAT;
 
     Base base;
@@ -57,23 +59,16 @@ template <class T, class Space, Access ACCESS, bool FLAT, bool ALIGNED, class Ba
         T operator[](int lane) const { return BREAKS && lane >= split ? last : first; }
     };
 
-    // The aligned vectors that hold a run of neighbours.
-    struct Run {
-        Vector<T, LANES> low, high;
-        u32 shift;
-        void settle() {
-            if constexpr (!ALIGNED) low = low.joined(high, shift);
-        }
-        T operator[](int lane) const { return low[STEP > 0 ? lane : LANES - 1 - lane]; }
-    };
-
+    using Run = ::Run<T, LANES, STEP, ALIGNED>;
     using Loaded = Either<ACCESS == Access::Scattered, Elements<T>, Either<ACCESS == Access::Same, Repeated, Run>>;
     using Positions = Elements<i64>;
 
     template <class Indexer> __forceinline__ Loaded fetch(const Space& space, Base origin, Cursor at, Indexer index) const {
         const auto element = [&](int lane) { return load(address(space, origin, at, lane, index)); };
         Loaded loaded;
-        if constexpr (ACCESS == Access::Scattered) {
+        if constexpr (STAGED) {
+            loaded = {};
+        } else if constexpr (ACCESS == Access::Scattered) {
             UNROLLED(lane, LANES) loaded.values[lane] = element(lane);
         } else if constexpr (ACCESS == Access::Same) {
             loaded.first = element(0);
@@ -82,17 +77,7 @@ template <class T, class Space, Access ACCESS, bool FLAT, bool ALIGNED, class Ba
             loaded.low = Vector<T, LANES>::of([&](int j) { return element(STEP > 0 ? j : LANES - 1 - j); });
             loaded.high = {}, loaded.shift = 0;
         } else {
-            const T* first = address(space, origin, at, 0, index);
-            const T* window = STEP > 0 ? first : first - (LANES - 1);
-            if constexpr (ALIGNED) {
-                loaded.low = Vector<T, LANES>::load(window);
-            } else {
-                // Only vectors that hold a wanted element are read; buffers are padded to whole vectors.
-                const T* last = first + STEP * (at.count - 1);
-                loaded.low = vector_around(STEP > 0 ? first : last);
-                loaded.high = vector_around(STEP > 0 ? last : first);
-                loaded.shift = misalignment(window);
-            }
+            loaded = Run::load(address(space, origin, at, 0, index), at.count);
         }
         return loaded;
     }
@@ -108,19 +93,13 @@ template <class T, class Space, Access ACCESS, bool FLAT, bool ALIGNED, class Ba
 
     template <bool STREAMING, class Indexer, class Value>
     __forceinline__ void write(const Space& space, Base origin, Cursor at, Indexer index, Value value) const {
-        if constexpr (ACCESS == Access::Forward && ALIGNED) {
-            if (at.count == LANES) {
-                return Vector<T, LANES>::of(value).template store<STREAMING>(address(space, origin, at, 0, index));
+        if constexpr (ACCESS == Access::Forward && !BREAKS) {
+            T* const first = address(space, origin, at, 0, index);
+            if (at.count == LANES && (ALIGNED || Run::misalignment(first) == 0)) {
+                return Vector<T, LANES>::of(value).template store<STREAMING>(first);
             }
         }
         UNROLLED(lane, LANES) if (lane < at.count) store<STREAMING>(address(space, origin, at, lane, index), value(lane));
-    }
-
-  private:
-    static u32 misalignment(const T* element) { return u64(element) % (LANES * SIZE); }
-
-    static Vector<T, LANES> vector_around(const T* element) {
-        return Vector<T, LANES>::load(reinterpret_cast<const char*>(element) - misalignment(element));
     }
 };
 

@@ -125,28 +125,31 @@ struct Located : Plain<Located<MAX, GIVES_POSITION, ORDERED, T>, Candidate<Promo
 // Sums are taken about a value of the data, so that a large mean cancels before anything is squared.
 template <class T> struct Deviance {
     struct State {
-        f64 count, centre, sum, squares;
+        f64 sum, squares;
+        Index count;
+        T centre;
     };
     struct Run {
-        T count, centre, sum, squares;
+        T sum, squares, centre;
+        int count;
     };
 
     static State identity() { return {}; }
-    static void add(State& state, Item<T> item) { absorb(state, State{1, item.value, 0, 0}); }
+    static void add(State& state, Item<T> item) { absorb(state, State{0, 0, 1, item.value}); }
     static State merge(State a, State b) {
-        // The first value may be an outlier; the mean is a better centre for all that follows.
-        State merged = {};
-        merged.centre = (a.count > 0 ? a : b).centre;
-        const f64 count = a.count + b.count;
-        if (count > 0) merged.centre += (a.sum + b.sum + b.count * (b.centre - merged.centre)) / count;
-        if (a.count > 0) shift_into(merged, a);
-        if (b.count > 0) shift_into(merged, b);
+        if (a.count == 0 || b.count == 0) return a.count == 0 ? b : a;
+        // The first value may be an outlier; near the mean is a better centre for all that follows.
+        const f32 share = __fdividef(f32(b.count), f32(a.count + b.count));
+        const f64 own = a.sum * __fdividef(1, f32(a.count)), other = b.sum * __fdividef(1, f32(b.count));
+        State merged = {0, 0, 0, T(a.centre + (own + (f64(b.centre) - a.centre + other - own) * share))};
+        shift_into(merged, a);
+        shift_into(merged, b);
         return merged;
     }
     static f64 finish(State state) {
-        const f64 deviance = state.count > 0 ? state.squares - state.sum * (state.sum / state.count) : 0;
-        // Squares that overflowed make the difference NaN, although every value was finite.
-        if (isinf(state.squares) && isfinite(state.sum)) return state.squares;
+        // Squares that overflowed would make the difference NaN, although every value was finite.
+        if (state.count == 0 || (isinf(state.squares) && isfinite(state.sum))) return state.squares;
+        const f64 deviance = state.squares - state.sum * (state.sum / state.count);
         return deviance < 0 ? 0 : deviance;
     }
 
@@ -159,14 +162,15 @@ template <class T> struct Deviance {
     static bool is_sound(Run run) { return is_same<T, f64> || !isinf(run.squares); }
     template <class Part> static void absorb(State& state, Part part) {
         state.centre = state.count == 0 ? part.centre : state.centre;
-        if (part.count > 0) shift_into(state, State{part.count, part.centre, part.sum, part.squares});
+        part.centre = part.count == 0 ? state.centre : part.centre;
+        shift_into(state, part);
     }
-    static f64 finish_run(Run run) { return finish({run.count, run.centre, run.sum, run.squares}); }
+    static f64 finish_run(Run run) { return finish({run.sum, run.squares, Index(run.count), run.centre}); }
 
   private:
-    static void shift_into(State& state, State part) {
-        const f64 shift = part.centre - state.centre, sum = fma(part.count, shift, part.sum);
-        state.squares += fma(shift, sum + part.sum, part.squares);
+    template <class Part> static void shift_into(State& state, Part part) {
+        const f64 shift = f64(part.centre) - state.centre, sum = fma(f64(part.count), shift, f64(part.sum));
+        state.squares += fma(shift, sum + part.sum, f64(part.squares));
         state.sum += sum, state.count += part.count;
     }
 };

@@ -44,6 +44,12 @@ template <class T, int N> struct Vector {
             T x;
             memcpy(&x, &words[j * SIZE / 4], SIZE);
             return x;
+        } else if constexpr (is_same<T, u8> && N > 1) {
+            // One instruction, where the compiler would shift and then mask.
+            u32 byte;
+            asm("prmt.b32 %0, %1, 0, %2;" : "=r"(byte) : "r"(words[j / 4]), "r"(0x4440 + j % 4));
+            __builtin_assume(byte < 256);
+            return byte;
         } else {
             const Bits bits = words[j * SIZE / 4] >> (j * SIZE % 4 * 8);
             if constexpr (is_same<T, bool>) return bits != 0;
@@ -73,3 +79,28 @@ template <class T> T load(const T* address) { return Vector<T, 1>::load(address)
 template <bool STREAMING = false, class T> void store(T* address, T x) {
     Vector<T, 1>::of([&](int) { return x; }).template store<STREAMING>(address);
 }
+
+// Up to N neighbours in memory, in the direction of `STEP`, as the aligned vectors that hold them.
+template <class T, int N, int STEP, bool ALIGNED> struct Run {
+    Vector<T, N> low, high;
+    u32 shift;
+
+    // Only vectors that hold a wanted element are read; buffers are padded to whole vectors.
+    static Run load(const T* first, int count) {
+        const T *window = STEP > 0 ? first : first - (N - 1), *last = first + STEP * (count - 1);
+        if constexpr (ALIGNED) return {Vector<T, N>::load(window)};
+        else return {around(STEP > 0 ? first : last), around(STEP > 0 ? last : first), misalignment(window)};
+    }
+
+    void settle() {
+        if constexpr (!ALIGNED) low = low.joined(high, shift);
+    }
+
+    T operator[](int lane) const { return low[STEP > 0 ? lane : N - 1 - lane]; }
+
+    static u32 misalignment(const T* element) { return u64(element) % (N * sizeof(T)); }
+
+    static Vector<T, N> around(const T* element) {
+        return Vector<T, N>::load(reinterpret_cast<const char*>(element) - misalignment(element));
+    }
+};

@@ -5,12 +5,16 @@ struct Params {
     Context context;
     Body body;
     Index size;
+    // Blocks take turns between this many stretches of the output, of `stretch` blocks each.
+    Divisor turns;
+    Index stretch;
 };
 
 KERNEL(Params) {
     constexpr int LANES = Pack<Body>::LANES;
     p.context.begin();
-    const Index first = (Index(blockIdx.x) * UNROLL * THREADS + threadIdx.x) * LANES;
+    const Index round = p.turns.divide(blockIdx.x), block = (blockIdx.x - round * p.turns.value) * p.stretch + round;
+    const Index first = (block * UNROLL * THREADS + threadIdx.x) * LANES;
     Faults faults;
     Pack<Body> packs[UNROLL];
     const Body::Row row = p.body.row(0);

@@ -17,6 +17,8 @@ struct Params {
     Divisor across, team, strips;
     // Lines in a team, rows in a team, teams in a block, and distinct columns in a strip.
     Index down, depth, teams, strip;
+    // Log2 of how many blocks' partial results one block merges; at least 2.
+    Index fan;
 };
 
 constexpr int LANES = Pack<Body>::LANES;
@@ -74,21 +76,26 @@ KERNEL(Params) {
         if (FAST_WHOLE && packs[UNROLL - 1].live == lanes_in_line) fold([](int, int) { return true; });
         else fold([&](int u, int j) { return j < packs[u].live; });
     }
-    merge_columns(p, states, member);
 
+    // A split matrix has whole blocks to itself. Of every `fan` of them, the last comes round again with their results.
     const auto result = [&](int j) { return member + j * u32(p.team.value); };
-    // A split matrix has whole blocks to itself.
-    if (gridDim.y > 1) {
-        States* const partials = static_cast<States*>(p.context.scratch) + blockIdx.x * gridDim.y * p.strip;
-        UNROLLED(j, LANES) if (has_matrix && result(j) < p.strip) partials[blockIdx.y * p.strip + result(j)] = states[j];
-        if (!is_last_to_arrive(p.context.counters + blockIdx.x, gridDim.y)) return faults.report(p.context);
-        const u32 count = has_matrix ? gridDim.y * p.strip : 0;
+    States* partials = static_cast<States*>(p.context.scratch) + 2 * blockIdx.x * gridDim.y * p.strip;
+    u32* counters = p.context.counters + blockIdx.x * gridDim.y;
+#pragma unroll 1
+    for (u32 block = blockIdx.y, blocks = gridDim.y;;) {
+        merge_columns(p, states, member);
+        if (blocks == 1) break;
+        UNROLLED(j, LANES) if (has_matrix && result(j) < p.strip) partials[block * p.strip + result(j)] = states[j];
+        const u32 group = block >> p.fan, first = group << p.fan, members = min(blocks - first, 1 << p.fan);
+        if (!is_last_to_arrive(counters + group, members)) return faults.report(p.context);
+        const u32 count = has_matrix ? members * p.strip : 0;
         UNROLLED(j, LANES) states[j] = Folds::identity();
 #pragma unroll 1
         for (u32 i = member * LANES; i < count; i += p.team.value * LANES) {
-            UNROLLED(j, LANES) if (i + j < count) states[j] = Folds::merge(states[j], partials[i + j]);
+            UNROLLED(j, LANES) if (i + j < count) states[j] = Folds::merge(states[j], partials[first * p.strip + i + j]);
         }
-        merge_columns(p, states, member);
+        partials += blocks * p.strip;
+        block = group, blocks = ((blocks - 1) >> p.fan) + 1, counters += blocks;
     }
 
     UNROLLED(j, LANES) if (has_matrix && result(j) < min(p.strip, p.columns - first_column)) {

@@ -19,6 +19,7 @@ struct Params {
 
 KERNEL(Params) {
     constexpr int LANES = Pack<Body>::LANES;
+    constexpr bool SPLITS = ROWS == 1 && !CARRIES;
     using States = Folds::States;
     p.context.begin();
     const u32 group = FIXED_GROUP != 0 ? FIXED_GROUP : p.group;
@@ -62,17 +63,16 @@ KERNEL(Params) {
         }
         round(first, Constant<false>{});
     }
-    UNROLLED(r, ROWS) states[r] = merge_group<Folds, FIXED_GROUP != 0>(states[r], lanes);
 
-    // A split row has whole blocks to itself.
-    if (ROWS == 1 && !CARRIES && gridDim.y > 1) {
+    // A split row has whole blocks to itself, and the last of them comes round again with the partial results.
+#pragma unroll 1
+    for (bool split = SPLITS && gridDim.y > 1;; split = false) {
+        UNROLLED(r, ROWS) states[r] = merge_group<Folds, FIXED_GROUP != 0>(states[r], lanes);
+        if (!split) break;
         States* const partials = scratch + blockIdx.x * gridDim.y;
         if (member == 0) partials[blockIdx.y] = states[0];
         if (!is_last_to_arrive(p.context.counters + blockIdx.x, gridDim.y)) return faults.report(p.context);
-        states[0] = Folds::identity();
-#pragma unroll 4
-        for (u32 block = member; block < gridDim.y; block += THREADS) states[0] = Folds::merge(states[0], partials[block]);
-        states[0] = merge_group<Folds, false>(states[0], THREADS);
+        states[0] = merge_strided<Folds>(partials, member, gridDim.y, THREADS);
     }
 
     UNROLLED(r, ROWS) if (owns(r)) {

@@ -14,6 +14,7 @@ pub(super) enum Access {
     Forward,
     Backward,
     Scattered,
+    Staged,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,12 +42,14 @@ pub(super) struct Loops {
     pub outer: usize,
     /// Axes after which packs start afresh. Packs tile the axes from here on.
     pub restart: usize,
+    /// Whether packs start anywhere instead.
+    pub skewed: bool,
 }
 
 impl Loops {
     /// Packs tile the whole inner index.
     pub fn new(outer: usize) -> Self {
-        Self { outer, restart: outer }
+        Self { outer, restart: outer, skewed: false }
     }
 }
 
@@ -78,7 +81,8 @@ impl<'s> Form<'s> {
     /// The nest has an inner axis.
     pub fn new(nest: &'s Nest, loops: Loops, lanes: usize) -> Self {
         let rank = nest.extents.len();
-        let breaks = rank - loops.restart > 1 && !nest.extents[rank - 1].is_multiple_of(lanes);
+        let breaks =
+            rank - loops.restart > 1 && (loops.skewed || !nest.extents[rank - 1].is_multiple_of(lanes));
         let scattered = Class { access: Access::Scattered, flat: false, aligned: false };
         let classes = smallvec::smallvec![scattered; nest.operands.len()];
         let mut form = Self { nest, outer: loops.outer, lanes, breaks, classes, varies: SmallVec::new() };
@@ -128,6 +132,7 @@ impl<'s> Form<'s> {
         let starts = &strides[..if flat { loops.restart } else { last }];
         let first = operand.offset - if step < 0 { lanes as isize - 1 } else { 0 };
         let aligned = step != 0
+            && !loops.skewed
             && operand.role != Role::Position
             && (flat || !self.breaks)
             && starts.iter().fold(first | operand.pitch, |bits, stride| bits | stride) & (lanes as isize - 1)
@@ -160,6 +165,7 @@ impl<'s> Form<'s> {
             let size = operand.dtype.size();
             match class.access {
                 Access::Same => size.max(4),
+                Access::Staged => size * self.lanes,
                 Access::Scattered => size.max(4) * self.lanes,
                 _ => (size * self.lanes).max(4) * if class.aligned { 1 } else { 2 },
             }

@@ -31,7 +31,7 @@ use tuning::Card;
 fn prepare<'s>(step: &'s mut Step, card: &Card) -> Recipe<'s> {
     let body = &mut step.body;
     match &mut step.shape {
-        LoopShape::Map => map::prepare(body),
+        LoopShape::Map => map::prepare(body, card),
         LoopShape::Reduce { axes, epilogue } => match Pairwise::recognise(body, *axes) {
             Some(pairs) if pairwise::suits(&pairs, body) => pairwise::prepare(&pairs, body, epilogue),
             _ => reduce::prepare(body, *axes, epilogue, card),

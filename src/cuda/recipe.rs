@@ -14,6 +14,7 @@ pub(super) const MAX_ARGUMENT_BYTES: usize = 4096;
 pub(super) enum Strategy {
     MapLinear,
     MapTiled,
+    MapStaged,
     ReduceShort,
     ReduceRows,
     ReduceColumns,

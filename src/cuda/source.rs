@@ -18,7 +18,7 @@ macro_rules! headers {
 /// The name and text of each file in `kernels/`.
 pub(super) const HEADERS: &[(&str, &str)] = headers![
     "types.cuh" "tuple.cuh" "index.cuh" "vector.cuh" "operand.cuh" "ops.cuh" "nest.cuh" "reducers.cuh" "collective.cuh"
-    "map/linear.cuh" "map/tiled.cuh" "reduce/short.cuh" "reduce/rows.cuh" "reduce/columns.cuh" "pairwise.cuh" "segment.cuh"
+    "map/linear.cuh" "map/tiled.cuh" "map/staged.cuh" "reduce/short.cuh" "reduce/rows.cuh" "reduce/columns.cuh" "pairwise.cuh" "segment.cuh"
 ];
 
 impl Strategy {
@@ -26,6 +26,7 @@ impl Strategy {
         match self {
             Self::MapLinear => "map/linear",
             Self::MapTiled => "map/tiled",
+            Self::MapStaged => "map/staged",
             Self::ReduceShort => "reduce/short",
             Self::ReduceRows => "reduce/rows",
             Self::ReduceColumns => "reduce/columns",
@@ -95,6 +96,7 @@ pub(super) fn state_bytes(reducer: Reducer, dtype: DType, wide: bool) -> usize {
         _ if reducer.takes_position(dtype) && (wide || dtype.real().size() == 8) => value.max(8) + 8,
         _ if reducer.takes_position(dtype) => value + 4,
         Reducer::Sum | Reducer::Product => dtype.widest().size(),
+        Reducer::Deviance if dtype == DType::F32 && !wide => 24,
         Reducer::Deviance => 32,
         Reducer::Norm if dtype == DType::F64 => 24,
         Reducer::Norm => 8,

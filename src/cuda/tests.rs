@@ -71,6 +71,8 @@ fn samples() -> Vec<Lazy> {
         (array::<f16>(&[1 << 20, 3]) - array::<f16>(&[3])).lazy,
         array::<f32>(&[80_000, 80_000]).nan_to_num().lazy,
         (&x + x.t()).lazy,
+        (odd.t() + 1).lazy,
+        (array::<f16>(&[3, 100_001]).t() * 2.0).lazy,
         x.take(array::<i64>(&[100]), 1).take(array::<u8>(&[7]), 0).lazy,
         array::<f32>(&[1 << 20, 3]).norm(1).lazy,
         array::<bf16>(&[2, 1 << 20]).nanargmax(0).lazy,
@@ -96,7 +98,7 @@ fn samples() -> Vec<Lazy> {
 fn every_kernel_family_compiles() {
     let kernels: Vec<_> = samples().into_iter().flat_map(|sample| kernels(&[sample])).collect();
     use Strategy::*;
-    let all = [MapLinear, MapTiled, ReduceShort, ReduceRows, ReduceColumns, Pairwise, Segment];
+    let all = [MapLinear, MapStaged, ReduceShort, ReduceRows, ReduceColumns, Pairwise, Segment];
     assert_eq!(kernels.iter().map(|kernel| kernel.0).collect::<HashSet<_>>(), all.into());
     compile(&kernels, &ARCHITECTURES);
 }

@@ -34,7 +34,8 @@ pub(super) fn prepare<'s>(
     let is_flat =
         form.operands(Role::Load).any(|(operand, class)| class.flat && Some(operand) == body.leader());
     if !is_flat || joined == 1 || columns * joined > MAX_JOINED_PACKS * form.lanes || rows < 4 * joined {
-        (form, joined) = (widest_form(body, Loops { outer, restart: outer + reduced }, most), 1);
+        (form, joined) =
+            (widest_form(body, Loops { restart: outer + reduced, ..Loops::new(outer) }, most), 1);
     }
     let (line, lines, lanes) = (columns * joined, rows.div_ceil(joined), form.lanes);
     let (packs, unroll) = (line.div_ceil(lanes), packs_in_flight(&form));
@@ -47,15 +48,8 @@ pub(super) fn prepare<'s>(
         .max(filling.min(lines.div_ceil(unroll)))
         .max(4 / packs);
     let wanted = floor_power_of_two(wanted.min(lines));
-    // Narrow strips spread a small matrix over more blocks, and leave a split one fewer partial results to merge.
-    let is_aligned = form.operands(Role::Load).all(|(_, class)| class.aligned || !class.flat);
-    let narrowest = if body.size() < 1 << 20 {
-        4
-    } else if is_aligned && packs <= 256 {
-        knob("narrow", 8)
-    } else {
-        knob("across", 32)
-    };
+    // Narrow strips spread a small matrix over more blocks.
+    let narrowest = if body.size() < 1 << 20 { 4 } else { knob("across", 32) };
     let widest = (THREADS / wanted).max(narrowest);
     let strips = if joined > 1 { 1 } else { packs.div_ceil(widest) };
     let across = if strips == 1 { packs } else { packs.div_ceil(strips).next_multiple_of(2) };
@@ -79,10 +73,13 @@ pub(super) fn prepare<'s>(
     ]);
     recipe.geometry.extend([matrices, columns, size, line].map(Field::Index));
     recipe.geometry.extend([across, team, strips].map(Field::Divisor));
-    recipe.geometry.extend([down, down * joined, teams, strip].map(Field::Index));
+    recipe.geometry.extend(
+        [down, down * joined, teams, strip, (knob("fan", 8) * down * joined).ilog2() as usize]
+            .map(Field::Index),
+    );
     recipe.grid = [tiles, splits];
     if splits > 1 {
-        recipe.scratch_bytes = tiles * splits * strip * packed_states(body);
+        recipe.scratch_bytes = 2 * tiles * splits * strip * packed_states(body);
     }
     recipe
 }

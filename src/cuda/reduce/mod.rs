@@ -91,11 +91,10 @@ fn splits(tiles: usize, rounds: usize, resident_blocks: usize, card: &Card) -> u
     let wave = card.multiprocessors * resident_blocks;
     // Merging partial results costs about as much as this many rounds.
     if rounds <= knob("split_rounds", 5) {
-        1
-    } else if tiles * 8 <= wave {
-        (wave * knob("waves", 1) / tiles).min(rounds)
-    } else {
-        // With no even share of one wave to be had, many short blocks keep the last wave from mattering.
-        (knob("many_waves", 8) * wave).min(COUNTERS).div_ceil(tiles).min(rounds / 4).max(1)
+        return 1;
     }
+    // A kernel starts while the one before it still runs, so a single wave would be placed unevenly.
+    let waves =
+        (tiles * rounds / wave / knob("block_rounds", 8)).clamp(knob("min_waves", 2), knob("max_waves", 8));
+    ((waves * wave).min(COUNTERS) / tiles).clamp(1, rounds)
 }

@@ -35,7 +35,7 @@ pub(super) fn prepare<'s>(
         )
         .min(THREADS);
     if passes > 1 {
-        group = knob("pass_group", group);
+        group = knob("pass_group", (group / 2).max(2));
     }
     let unroll = packs.div_ceil(group).min(in_flight);
     let unroll = if group > 32 { in_flight } else { unroll };

@@ -1,8 +1,10 @@
 //! Plans elementwise kernels.
 
+mod staged;
+
 use super::form::{Form, Loops, ensure_inner, vector_lanes, word_lanes};
 use super::recipe::{Field, Recipe, Strategy};
-use super::tuning::{self, THREADS, floor_power_of_two, knob};
+use super::tuning::{self, Card, THREADS, floor_power_of_two, knob};
 use crate::layout::Dims;
 use crate::plan::{Nest, Role};
 
@@ -12,12 +14,18 @@ const BYTES_IN_FLIGHT: usize = 32;
 /// Output rows up to this long read so few lines of a transposed input that plain order keeps them in cache.
 const SHORT_ROW: usize = 16;
 
-pub(super) fn prepare(body: &mut Nest) -> Recipe<'_> {
+pub(super) fn prepare<'s>(body: &'s mut Nest, card: &Card) -> Recipe<'s> {
     body.follow_store();
     ensure_inner(body, 0);
+    if knob("staged", 1) == 1 {
+        return match staged::transposed_axis(body) {
+            Some(axis) => staged::prepare(body, axis),
+            None => linear(body, card),
+        };
+    }
     match transposed_axis(body) {
         Some(axis) => tiled(body, axis),
-        None => linear(body),
+        None => linear(body, card),
     }
 }
 
@@ -56,12 +64,22 @@ fn recipe(strategy: Strategy, form: Form<'_>, unroll: usize, reach: usize) -> Re
     recipe
 }
 
-fn linear(body: &Nest) -> Recipe<'_> {
+fn linear<'s>(body: &'s Nest, card: &Card) -> Recipe<'s> {
     let (form, unroll) = packs(body, Loops::new(0), knob("map_bytes", BYTES_IN_FLIGHT));
     let (size, per_block) = (body.size(), THREADS * form.lanes * unroll);
-    let mut recipe = recipe(Strategy::MapLinear, form, unroll, size + per_block);
-    recipe.geometry.push(Field::Index(size));
-    recipe.grid[0] = size.div_ceil(per_block);
+    // A repeated input too large for the L2 cache is read once only if all its uses come together.
+    let is_repeated = |operand: &crate::plan::Operand| {
+        operand.strides[0] == 0 && operand.footprint(&body.extents) > card.l2_bytes / 8
+    };
+    let turns = if body.operands.iter().any(|operand| operand.choices == 1 && is_repeated(operand)) {
+        body.extents[0]
+    } else {
+        1
+    };
+    let stretch = size.div_ceil(per_block).div_ceil(turns);
+    let mut recipe = recipe(Strategy::MapLinear, form, unroll, turns * stretch * per_block);
+    recipe.geometry.extend([Field::Index(size), Field::Divisor(turns), Field::Index(stretch)]);
+    recipe.grid[0] = turns * stretch;
     recipe
 }
 
