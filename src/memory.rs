@@ -61,6 +61,16 @@ struct State {
     free: VecDeque<Block>,
 }
 
+impl State {
+    /// The newest free block of this size. In a loop that is mostly the newest of all.
+    fn take(&mut self, bytes: usize) -> Option<Block> {
+        if self.free.back()?.bytes == bytes {
+            return self.free.pop_back();
+        }
+        self.free.remove(self.free.iter().rposition(|block| block.bytes == bytes)?)
+    }
+}
+
 pub(crate) struct Pool {
     allocator: Box<dyn Allocator>,
     state: Mutex<State>,
@@ -75,8 +85,7 @@ impl Pool {
     pub fn allocate(&'static self, bytes: usize) -> Result<Arc<Buffer>> {
         let padded = size_class(bytes);
         let mut state = self.state.lock();
-        let cached = state.free.iter().rposition(|block| block.bytes == padded);
-        let block = match cached.and_then(|index| state.free.remove(index)) {
+        let block = match state.take(padded) {
             Some(block) => {
                 state.stats.cached -= padded;
                 block
@@ -150,7 +159,8 @@ impl Pool {
 /// Rounds up by at most 1/16 and 2 MiB, so that nearby sizes share blocks.
 fn size_class(bytes: usize) -> usize {
     let bytes = bytes.clamp(1, isize::MAX as usize);
-    bytes.next_multiple_of((bytes.next_power_of_two() / 32).clamp(ALIGNMENT, 2 << 20))
+    let mask = (bytes.next_power_of_two() / 32).clamp(ALIGNMENT, 2 << 20) - 1;
+    (bytes + mask) & !mask
 }
 
 fn out_of_memory(bytes: usize, stats: MemoryStats) -> crate::Error {

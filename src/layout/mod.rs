@@ -24,6 +24,7 @@ const MAX_SIZE: usize = isize::MAX as usize / 16;
 pub(crate) type Dims<T = usize> = smallvec::SmallVec<[T; 4]>;
 
 /// The number of elements in a shape, or an error if it is past the limits.
+#[inline]
 pub(crate) fn checked_size(shape: &[usize]) -> Result<usize> {
     ensure!(shape.len() <= MAX_RANK, Shape, "{} axes are more than the limit of {MAX_RANK}", shape.len());
     // Empty axes are left out, so that strides cannot overflow either.
@@ -33,6 +34,7 @@ pub(crate) fn checked_size(shape: &[usize]) -> Result<usize> {
 }
 
 /// The shape that both broadcast to.
+#[inline]
 pub(crate) fn broadcast_shapes(a: &[usize], b: &[usize]) -> Result<Dims> {
     let (long, short) = if a.len() >= b.len() { (a, b) } else { (b, a) };
     let mut shape = dims(long);
@@ -133,15 +135,16 @@ impl Layout {
 
     /// The same elements in row-major order under a shape of the same size, if strides can express that.
     pub fn reshape(&self, shape: &[usize]) -> Option<Self> {
-        let mut result = Self { offset: self.offset, ..Self::contiguous(shape) };
         if self.size() == 0 {
-            return Some(result);
+            return Some(Self { offset: self.offset, ..Self::contiguous(shape) });
         }
+        let mut result = Self { shape: dims(shape), strides: zero_strides(shape.len()), offset: self.offset };
         let mut old = self.shape.iter().zip(&self.strides).rev().filter(|(extent, _)| **extent != 1);
         // A run of evenly spaced elements that the new axes have not used up.
         let (mut left, mut step) = (1, 0);
         for (slot, &extent) in result.strides.iter_mut().zip(shape).rev() {
-            while left % extent != 0 {
+            // The comparisons save a division in the usual cases.
+            while extent != 1 && left != extent && (left < extent || left % extent != 0) {
                 let (&more, &stride) = old.next()?;
                 if left == 1 {
                     step = stride;
@@ -152,7 +155,7 @@ impl Layout {
             }
             *slot = step;
             step *= extent as isize;
-            left /= extent;
+            left = if left == extent { 1 } else { left / extent };
         }
         Some(result)
     }
