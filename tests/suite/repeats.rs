@@ -35,8 +35,8 @@ tests! {
         let x = device.array(&[1, 2, 3, 4, 5], [5])?;
         for _ in 0..ROUNDS {
             for (items, [a, b]) in [(s![0..2], [1, 2]), (s![1..3], [2, 3]), (s![0..4;2], [1, 3])] {
-                assert_eq!((-x.slice(&items)).to_vec()?, [-a, -b]);
-                assert_eq!((-&x).slice(&items).to_vec()?, [-a, -b]);
+                assert_eq!((-x.slice(items)).to_vec()?, [-a, -b]);
+                assert_eq!((-&x).slice(items).to_vec()?, [-a, -b]);
             }
         }
     }
