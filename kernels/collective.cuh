@@ -38,7 +38,7 @@ template <class R, bool UNROLL_MERGE> __forceinline__ typename R::States merge_g
 // Merges every `step`-th state from `first` on. One thread calls this.
 template <class R> __forceinline__ typename R::States merge_strided(const typename R::States* states, u32 first, u32 count, u32 step) {
     typename R::States merged = R::identity();
-#pragma unroll 1
+#pragma unroll(sizeof(merged) <= 16 ? 4 : 1)
     for (u32 i = first; i < count; i += step) merged = R::merge(merged, states[i]);
     return merged;
 }

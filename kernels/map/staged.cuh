@@ -27,6 +27,9 @@ struct Params {
 using Operands = decltype(Body::operands);
 constexpr int LANES = Pack<Body>::LANES, RANK = Body::Loops::RANK;
 
+// The loads that a thread has in flight while staging.
+constexpr int READS = 4;
+
 template <int K> __forceinline__ auto* tile() {
     __shared__ alignas(16) typename At<K, Operands>::Element elements[TILE];
     return elements;
@@ -53,7 +56,8 @@ template <class T> __forceinline__ void stage(const Params& p, const T* source, 
         }
         UNROLLED(u, READS) {
             runs[u].settle();
-            UNROLLED(j, READ_LANES) if (j < lives[u]) targets[u][j * pitch] = runs[u][j];
+            if (READ_LANES >= 8 && lives[u] == READ_LANES) UNROLLED(j, READ_LANES) targets[u][j * pitch] = runs[u][j];
+            else if (lives[u] > 0) UNROLLED(j, READ_LANES) if (j < lives[u]) targets[u][j * pitch] = runs[u][j];
         }
     }
 }

@@ -72,7 +72,7 @@ KERNEL(Params) {
                 Folds::fold<UNROLL>(states[j], outputs, [&](int u) { return live(u, j); });
             }
         };
-        // Lanes past the end of a line belong to no column, so they need no mask.
+        // FAST_WHOLE spares whole rounds their masks. Lanes past the end of a line belong to no column.
         if (FAST_WHOLE && packs[UNROLL - 1].live == lanes_in_line) fold([](int, int) { return true; });
         else fold([&](int u, int j) { return j < packs[u].live; });
     }

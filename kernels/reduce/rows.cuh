@@ -3,6 +3,9 @@
 // A group of threads takes ROWS rows at a time and UNROLL packs of each. Long rows may be split between blocks, of
 // which the last to finish merges the rest. With CARRIES, each launch covers one stretch of every row and leaves
 // the states in scratch for the next.
+//
+// Masks cost instructions. A thread's first WHOLE_PACKS packs never need one, and with FAST_WHOLE a second copy of
+// the loop does without them in every round but the last.
 #pragma once
 #include "collective.cuh"
 
@@ -40,11 +43,11 @@ KERNEL(Params) {
     const Index width = lanes * LANES;
     Body::Row sources[ROWS];
     UNROLLED(r, ROWS) if (end > 0) sources[r] = p.body.row(min(row(r), p.rows - 1));
-    const auto round = [&](Index first, auto whole) {
+    const auto round = [&](Index first, auto whole_packs) {
         Pack<Body> packs[ROWS][UNROLL];
         UNROLLED(r, ROWS) UNROLLED(u, UNROLL) {
             const Index inner = first + member * LANES + u * width;
-            if constexpr (whole.VALUE) packs[r][u].fetch_whole(p.body, sources[r], inner);
+            if (u < whole_packs.VALUE) packs[r][u].fetch_whole(p.body, sources[r], inner);
             else packs[r][u].fetch(p.body, sources[r], inner, end);
         }
         UNROLLED(r, ROWS) {
@@ -57,11 +60,11 @@ KERNEL(Params) {
     for (Index first = begin + blockIdx.y * UNROLL * width; first < end; first += gridDim.y * UNROLL * width) {
         if constexpr (FAST_WHOLE) {
             if (first + UNROLL * width <= end) {
-                round(first, Constant<true>{});
+                round(first, Constant<UNROLL>{});
                 continue;
             }
         }
-        round(first, Constant<false>{});
+        round(first, Constant<WHOLE_PACKS>{});
     }
 
     // A split row has whole blocks to itself, and the last of them comes round again with the partial results.

@@ -164,6 +164,7 @@ impl<'s> Form<'s> {
         let bytes = |(operand, class): (&Operand, Class)| {
             let size = operand.dtype.size();
             match class.access {
+                Access::Same if class.flat => 0,
                 Access::Same => size.max(4),
                 Access::Staged => size * self.lanes,
                 Access::Scattered => size.max(4) * self.lanes,

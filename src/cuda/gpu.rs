@@ -204,6 +204,9 @@ impl Gpu {
                 .map_err(failed("clear memory"))?;
         }
         for pass in 0..passes {
+            if knob("nolaunch", 0) == 1 && self.launches.load(Ordering::Relaxed) > 20 {
+                break;
+            }
             arguments.set_pass(pass);
             // SAFETY: the kernel's source asserts the size of these arguments, and the caller vouches for the operands.
             unsafe { self.launch(function, grid, arguments) }.map_err(failed("launch a kernel"))?;

@@ -13,7 +13,6 @@ pub(super) const MAX_ARGUMENT_BYTES: usize = 4096;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Strategy {
     MapLinear,
-    MapTiled,
     MapStaged,
     ReduceShort,
     ReduceRows,

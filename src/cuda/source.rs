@@ -18,14 +18,13 @@ macro_rules! headers {
 /// The name and text of each file in `kernels/`.
 pub(super) const HEADERS: &[(&str, &str)] = headers![
     "types.cuh" "tuple.cuh" "index.cuh" "vector.cuh" "operand.cuh" "ops.cuh" "nest.cuh" "reducers.cuh" "collective.cuh"
-    "map/linear.cuh" "map/tiled.cuh" "map/staged.cuh" "reduce/short.cuh" "reduce/rows.cuh" "reduce/columns.cuh" "pairwise.cuh" "segment.cuh"
+    "map/linear.cuh" "map/staged.cuh" "reduce/short.cuh" "reduce/rows.cuh" "reduce/columns.cuh" "pairwise.cuh" "segment.cuh"
 ];
 
 impl Strategy {
     fn file(self) -> &'static str {
         match self {
             Self::MapLinear => "map/linear",
-            Self::MapTiled => "map/tiled",
             Self::MapStaged => "map/staged",
             Self::ReduceShort => "reduce/short",
             Self::ReduceRows => "reduce/rows",

@@ -1,5 +1,6 @@
 //! The thresholds that strategies share. Figures are from an H100.
 
+use super::form::Form;
 use crate::plan::Nest;
 use crate::program::Action;
 
@@ -16,6 +17,14 @@ pub(super) const THREADS: usize = 256;
 
 /// The widest load or store.
 pub(super) const VECTOR_BYTES: usize = 16;
+
+/// Bytes of loads that each thread keeps in flight. A map's stores add to them; a reduction reaches 3.1 TB/s with
+/// twice as many, at 1,024 threads a multiprocessor.
+pub(super) const MAP_BYTES_IN_FLIGHT: usize = 32;
+pub(super) const REDUCE_BYTES_IN_FLIGHT: usize = 64;
+
+/// The bytes of a thread's registers that loads in flight may hold.
+pub(super) const LOAD_REGISTER_BYTES: usize = 128;
 
 /// How much work, in additions, a kernel may unroll. Compile time grows with it, and a kernel that reaches it is
 /// bound by arithmetic anyway.
@@ -46,6 +55,13 @@ pub(super) fn cost(nest: &Nest) -> usize {
 /// The most elements, a power of two, that one thread's code should spell out.
 pub(super) fn max_unrolled(cost: usize) -> usize {
     floor_power_of_two(UNROLLED_COST / cost).min(64)
+}
+
+/// How many packs, a power of two, a thread loads before it computes any, to have `bytes` in flight.
+pub(super) fn packs_in_flight(form: &Form, bytes: usize, cost: usize) -> usize {
+    let wanted = bytes.div_ceil(form.loaded_bytes().max(4)).next_power_of_two();
+    let by_registers = floor_power_of_two(LOAD_REGISTER_BYTES / form.register_bytes().max(8));
+    wanted.min(by_registers).min(max_unrolled(cost) / form.lanes).max(1)
 }
 
 /// Blocks that the compiler must leave room for on a multiprocessor, given the bytes of registers that a thread

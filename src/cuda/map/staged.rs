@@ -45,12 +45,13 @@ pub(super) fn prepare(body: &mut Nest, axis: usize) -> Recipe<'_> {
 
     let cost = tuning::cost(body);
     let element_bytes: usize = inputs().map(|operand| operand.dtype.size()).sum();
-    let capacity = knob("stage_bytes", TILE_BYTES) / element_bytes;
-    let lanes = vector_lanes(body).min(tuning::max_unrolled(cost)).min(floor_power_of_two(capacity / 256));
+    let lanes = vector_lanes(body)
+        .min(tuning::max_unrolled(cost))
+        .min(floor_power_of_two(TILE_BYTES / element_bytes / 256));
 
     // Whole rows if they are short; otherwise runs of a few lines each way.
     let flat = row_stride == columns as isize
-        && columns * (knob("flat_packs", 4) * lanes) + 3 * lanes <= capacity
+        && columns * 4 * lanes * element_bytes <= TILE_BYTES / 9 * 8
         && !columns.is_multiple_of(8 * lanes);
     let share = |extent: usize, most: usize| match extent.div_ceil(most) {
         parts @ ..=4 => extent.div_ceil(parts).next_multiple_of(lanes).min(most),
@@ -58,12 +59,15 @@ pub(super) fn prepare(body: &mut Nest, axis: usize) -> Recipe<'_> {
     };
     let loops = Loops::new(if flat { axis } else { axis + 1 });
     let skewed = !Form::new(body, loops, lanes).classes[output].is_vector_store();
+    // Small tiles let more blocks overlap their two halves; large ones waste less at ragged edges.
+    let is_large = skewed || element_bytes > 16 || (flat && (columns > 64 || knob("thin_large", 0) == 1));
+    let capacity = if is_large { TILE_BYTES } else { knob("small_tile", TILE_BYTES / 2) } / element_bytes;
     let room = capacity - 3 * lanes;
     let (height, width, pitch, gap) = if flat {
-        let most = room / columns / lanes;
+        let most = (capacity / 9 * 8).min(room) / columns / lanes;
         (share(rows, if most > 8 { most / 8 * 8 } else { most } * lanes), columns, columns, 0)
     } else {
-        let tallest = floor_power_of_two(capacity.isqrt()).min(knob("stage_packs", 16) * lanes);
+        let tallest = floor_power_of_two(capacity.isqrt()).min(16 * lanes);
         let height = share(rows, tallest).min(rows);
         // Each row has room for the margin, for matching the output's alignment, and for its share of the gaps.
         let padding = if skewed { 2 * lanes } else { 0 } + 1;
@@ -100,8 +104,11 @@ pub(super) fn prepare(body: &mut Nest, axis: usize) -> Recipe<'_> {
     }
     let direct =
         form.operands(Role::Load).any(|(_, class)| !matches!(class.access, Access::Staged | Access::Same));
-    let unroll =
-        if direct { knob("stage_unroll", 4).min(floor_power_of_two(128 / form.register_bytes())) } else { 1 };
+    let unroll = if direct {
+        4.min(floor_power_of_two(tuning::LOAD_REGISTER_BYTES / form.register_bytes()))
+    } else {
+        1
+    };
     let unroll = unroll.min(tuning::max_unrolled(cost) / lanes);
     let resident_blocks = tuning::resident_blocks(form.register_bytes() * unroll, cost);
 
@@ -116,7 +123,6 @@ pub(super) fn prepare(body: &mut Nest, axis: usize) -> Recipe<'_> {
         ("OUTPUT", output),
         ("FLAT", flat.into()),
         ("SKEWED", skewed.into()),
-        ("READS", knob("reads", 4)),
         ("READ_LANES", read_lanes),
         ("READ_ALIGNED", read_aligned.into()),
     ]);

@@ -1,6 +1,6 @@
 //! Plans `kernels/reduce/columns.cuh`.
 
-use super::{packed_states, packs_in_flight, splits, states, widest_form};
+use super::{PLAIN_COST, packed_states, splits, states, widest_form};
 use crate::cuda::form::{Form, Loops};
 use crate::cuda::recipe::{Field, Recipe, Strategy};
 use crate::cuda::tuning::{self, Card, THREADS, floor_power_of_two, knob};
@@ -24,8 +24,11 @@ pub(super) fn prepare<'s>(
     let Reduction { ranks: [outer, reduced, _], outer: matrices, reduced: rows, inner: columns } = *reduction;
     let (cost, size) = (tuning::cost(body), rows * columns);
     let state = states(body, false).sum::<usize>();
-    let most = floor_power_of_two(knob("state_bytes", STATE_BYTES) / state)
-        .min(floor_power_of_two(STATE_BYTES / states(body, true).max().unwrap_or(1)))
+    // A large state is also slow to update, so it pays to give it fewer columns and longer runs: 357 µs for the
+    // variances of 1 GB, against 399.
+    let largest_state = states(body, true).max().unwrap_or(1);
+    let room = if largest_state > 16 { STATE_BYTES / 2 } else { STATE_BYTES };
+    let most = floor_power_of_two((room / state).min(STATE_BYTES / largest_state))
         .min(tuning::max_unrolled(cost * 4));
 
     // Joining rows makes whole, aligned packs of a narrow matrix, if its rows follow each other in memory.
@@ -38,15 +41,15 @@ pub(super) fn prepare<'s>(
             (widest_form(body, Loops { restart: outer + reduced, ..Loops::new(outer) }, most), 1);
     }
     let (line, lines, lanes) = (columns * joined, rows.div_ceil(joined), form.lanes);
-    let (packs, unroll) = (line.div_ceil(lanes), packs_in_flight(&form));
+    let is_busy = (cost > PLAIN_COST || largest_state > 8 || knob("busy", 0) == 1) && lines >= 64;
+    let in_flight = tuning::REDUCE_BYTES_IN_FLIGHT * if is_busy { 2 } else { 1 };
+    let (packs, unroll) = (line.div_ceil(lanes), tuning::packs_in_flight(&form, in_flight, cost));
     let resident_blocks =
         knob("columns_blocks", tuning::resident_blocks(form.register_bytes() * unroll + state * lanes, cost));
 
     // A team deepens while it has rounds to spare, or while there are too few columns to fill the card.
     let filling = card.multiprocessors * resident_blocks * THREADS / (matrices * packs);
-    let wanted = (lines / unroll / knob("column_rounds", ROUNDS))
-        .max(filling.min(lines.div_ceil(unroll)))
-        .max(4 / packs);
+    let wanted = (lines / unroll / ROUNDS).max(filling.min(lines.div_ceil(unroll))).max(4 / packs);
     let wanted = floor_power_of_two(wanted.min(lines));
     // Narrow strips spread a small matrix over more blocks.
     let narrowest = if body.size() < 1 << 20 { 4 } else { knob("across", 32) };
@@ -69,13 +72,12 @@ pub(super) fn prepare<'s>(
     recipe.variant.constants.extend([
         ("UNROLL", unroll),
         ("LARGEST_STATE", largest_state),
-        ("FAST_WHOLE", (lanes >= knob("fast_whole", 8)).into()),
+        ("FAST_WHOLE", (lanes >= 8).into()),
     ]);
     recipe.geometry.extend([matrices, columns, size, line].map(Field::Index));
     recipe.geometry.extend([across, team, strips].map(Field::Divisor));
     recipe.geometry.extend(
-        [down, down * joined, teams, strip, (knob("fan", 8) * down * joined).ilog2() as usize]
-            .map(Field::Index),
+        [down, down * joined, teams, strip, (ROUNDS * down * joined).ilog2() as usize].map(Field::Index),
     );
     recipe.grid = [tiles, splits];
     if splits > 1 {

@@ -7,7 +7,7 @@ mod short;
 use super::form::{Access, Form, Loops, ensure_inner, vector_lanes, word_lanes};
 use super::recipe::Recipe;
 use super::source::state_bytes;
-use super::tuning::{self, Card, floor_power_of_two, knob};
+use super::tuning::Card;
 use crate::layout::AxisSet;
 use crate::plan::{Nest, Reduction, Role};
 use crate::program::Action;
@@ -15,8 +15,9 @@ use crate::program::Action;
 /// The most blocks of a kernel whose results are split, each with a counter of its own.
 pub(super) const COUNTERS: usize = 1 << 14;
 
-/// Bytes that each thread keeps in flight.
-const BYTES_IN_FLIGHT: usize = 64;
+/// The cost of a load and a fold. A body that does more is near enough to being bound by its instructions that it
+/// pays to compile more code for it.
+const PLAIN_COST: usize = 5;
 
 pub(super) fn prepare<'s>(
     body: &'s mut Nest,
@@ -28,9 +29,7 @@ pub(super) fn prepare<'s>(
     ensure_inner(epilogue, 0);
     let ordered = positions_rise(body, &reduction);
     let mut recipe = match reduction.reduced {
-        length if (1..=knob("short", short::MAX_LENGTH)).contains(&length) => {
-            short::prepare(body, epilogue, &reduction)
-        }
+        length if (1..=short::MAX_LENGTH).contains(&length) => short::prepare(body, epilogue, &reduction),
         length if length == 0 || reduction.inner == 1 => rows::prepare(body, epilogue, &reduction, card),
         _ => columns::prepare(body, epilogue, &reduction, card),
     };
@@ -75,26 +74,15 @@ fn widest_form(body: &Nest, loops: Loops, most: usize) -> Form<'_> {
     if is_scattered { Form::new(body, loops, word_lanes(widest).min(most)) } else { form }
 }
 
-/// How many packs a thread loads before it folds them.
-fn packs_in_flight(form: &Form) -> usize {
-    let wanted =
-        knob("reduce_bytes", BYTES_IN_FLIGHT).div_ceil(form.loaded_bytes().max(4)).next_power_of_two();
-    let by_code = tuning::max_unrolled(tuning::cost(form.nest)) / form.lanes;
-    wanted
-        .min(by_code)
-        .min(floor_power_of_two(knob("reduce_regs", 128) / form.register_bytes().max(16)))
-        .max(1)
-}
-
 /// Into how many blocks to split each of `tiles` pieces of work, which would take one block `rounds` rounds of loads.
 fn splits(tiles: usize, rounds: usize, resident_blocks: usize, card: &Card) -> usize {
     let wave = card.multiprocessors * resident_blocks;
     // Merging partial results costs about as much as this many rounds.
-    if rounds <= knob("split_rounds", 5) {
+    if rounds <= 5 {
         return 1;
     }
-    // A kernel starts while the one before it still runs, so a single wave would be placed unevenly.
-    let waves =
-        (tiles * rounds / wave / knob("block_rounds", 8)).clamp(knob("min_waves", 2), knob("max_waves", 8));
+    // A kernel starts while the one before it still runs, so a single wave is placed unevenly: 418 µs for a sum of
+    // 1 GB, against 368 with two waves and 351 with eight. At 80 MB, more than two cost more than they gain.
+    let waves = (tiles * rounds / wave / 8).clamp(2, 8);
     ((waves * wave).min(COUNTERS) / tiles).clamp(1, rounds)
 }

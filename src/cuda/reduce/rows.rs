@@ -1,9 +1,9 @@
 //! Plans `kernels/reduce/rows.cuh`.
 
-use super::{packed_states, packs_in_flight, splits, widest_form};
+use super::{PLAIN_COST, packed_states, splits, widest_form};
 use crate::cuda::form::{Form, Loops};
 use crate::cuda::recipe::{Field, Recipe, Strategy};
-use crate::cuda::tuning::{self, Card, THREADS, floor_power_of_two, knob};
+use crate::cuda::tuning::{self, Card, THREADS, floor_power_of_two};
 use crate::plan::{Nest, Reduction};
 
 /// Rounds of loads that make the merge at the end of a row cheap by comparison.
@@ -21,34 +21,25 @@ pub(super) fn prepare<'s>(
     let stretch = stretch(body, length, card);
     let passes = length.div_ceil(stretch).max(1);
     let packs = stretch.div_ceil(form.lanes);
-    let in_flight = if passes > 1 { knob("pass_unroll", 4) } else { packs_in_flight(&form) };
-
-    // A row is one round for up to a warp. Past that the group grows only when it has rounds to spare, or when
-    // there are too few rows to fill the card.
-    let one_round = packs.div_ceil(in_flight).next_power_of_two();
+    let mut in_flight = tuning::packs_in_flight(&form, tuning::REDUCE_BYTES_IN_FLIGHT, cost);
     let filling = floor_power_of_two(card.multiprocessors * 4 * THREADS / rows);
-    let mut group = one_round
-        .min(
-            knob("one_round", 32)
-                .max(floor_power_of_two(packs / in_flight / knob("rounds", ROUNDS)))
-                .max(filling),
-        )
-        .min(THREADS);
-    if passes > 1 {
-        group = knob("pass_group", (group / 2).max(2));
-    }
-    let unroll = packs.div_ceil(group).min(in_flight);
-    let unroll = if group > 32 { in_flight } else { unroll };
-    let rows_at_once = if passes > 1 {
-        knob("pass_rows", 1)
-    } else if filling > 1 {
-        1
+    let group = if passes > 1 {
+        // Finding a gathered row costs as much as a round, so few threads share one: 17.7 ms for 70,000 × 500 rows
+        // of 784 with two rounds each, and 25 ms with one.
+        in_flight = tuning::packs_in_flight(&form, 2 * tuning::REDUCE_BYTES_IN_FLIGHT, cost);
+        floor_power_of_two(packs / in_flight / 2).clamp(2, 32)
     } else {
-        in_flight / unroll
+        // A row is one round for up to a warp. Past that the group grows only when it has rounds to spare, or when
+        // there are too few rows to fill the card.
+        let most = floor_power_of_two(packs / in_flight / ROUNDS).max(filling).clamp(32, THREADS);
+        packs.div_ceil(in_flight).next_power_of_two().min(most)
     };
+    let is_one_round = passes == 1 && group <= 32 && packs <= group * in_flight;
+    let unroll = if is_one_round { packs.div_ceil(group) } else { in_flight };
+    let rows_at_once = if filling > 1 { 1 } else { in_flight / unroll };
 
     let registers = (form.register_bytes() * unroll + packed_states(body)) * rows_at_once;
-    let resident_blocks = knob("rows_blocks", tuning::resident_blocks(registers, cost));
+    let resident_blocks = tuning::resident_blocks(registers, cost);
     let (per_round, rows_per_block) = (group * unroll * form.lanes, THREADS / group * rows_at_once);
     let splits = if rows_per_block == 1 && passes == 1 {
         splits(rows, length.div_ceil(per_round), resident_blocks, card)
@@ -56,7 +47,7 @@ pub(super) fn prepare<'s>(
         1
     };
 
-    let fast_whole = form.lanes >= knob("fast_whole", 8) && group >= 8 || passes > 1;
+    let fast_whole = !is_one_round && (form.lanes >= 8 || form.breaks || cost > PLAIN_COST);
     let reach =
         (rows + rows_per_block).max(length + (splits + 1) * per_round + if passes > 1 { stretch } else { 0 });
     let mut recipe =
@@ -67,6 +58,7 @@ pub(super) fn prepare<'s>(
         ("ROWS", rows_at_once),
         ("CARRIES", (passes > 1).into()),
         ("FIXED_GROUP", if passes > 1 { group.ilog2() as usize } else { 0 }),
+        ("WHOLE_PACKS", if is_one_round { unroll - 1 } else { 0 }),
         ("FAST_WHOLE", fast_whole.into()),
     ]);
     recipe.geometry.extend([rows, length, group.ilog2() as usize, stretch].map(Field::Index));
@@ -92,5 +84,5 @@ fn stretch(body: &Nest, length: usize, card: &Card) -> usize {
     let passes = bytes.div_ceil(card.l2_bytes * 2 / 3);
     let stretch = (length.div_ceil(passes.max(1)) * size).next_multiple_of(128) / size;
     let pays = passes > 1 && body.size() * size >= 8 * bytes && (256..=4096).contains(&(stretch * size));
-    if pays { knob("stretch", stretch).min(length) } else { length.max(1) }
+    if pays { stretch.min(length) } else { length.max(1) }
 }

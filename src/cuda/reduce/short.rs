@@ -1,9 +1,9 @@
 //! Plans `kernels/reduce/short.cuh`.
 
-use super::{BYTES_IN_FLIGHT, widest_form};
+use super::widest_form;
 use crate::cuda::form::{Form, Loops, ensure_inner, vector_lanes, word_lanes};
 use crate::cuda::recipe::{Field, Recipe, Strategy};
-use crate::cuda::tuning::{self, THREADS, floor_power_of_two, knob};
+use crate::cuda::tuning::{self, LOAD_REGISTER_BYTES, THREADS, floor_power_of_two};
 use crate::layout::{Dims, Layout};
 use crate::plan::{Nest, Reduction};
 
@@ -31,13 +31,13 @@ pub(super) fn prepare<'s>(body: &'s mut Nest, epilogue: &'s Nest, reduction: &Re
     let stored =
         if Form::new(epilogue, Loops::new(0), widest).stores_vectors() { widest } else { word_lanes(widest) };
     let mut form = widest_form(body, Loops::new(outer), stored.min(unrolled));
-    while form.lanes > 1 && form.register_bytes() * length > 128 {
+    while form.lanes > 1 && form.register_bytes() * length > LOAD_REGISTER_BYTES {
         form = Form::new(body, Loops::new(outer), form.lanes / 2);
     }
     let results_form = Form::new(epilogue, Loops::new(0), form.lanes);
     let registers = (form.register_bytes() * length + results_form.register_bytes()).max(16);
-    let wanted = knob("short_bytes", BYTES_IN_FLIGHT / 2).div_ceil((form.loaded_bytes() * length).max(4));
-    let unroll = wanted.min(unrolled / form.lanes).min(floor_power_of_two(128 / registers));
+    let wanted = tuning::MAP_BYTES_IN_FLIGHT.div_ceil((form.loaded_bytes() * length).max(4));
+    let unroll = wanted.min(unrolled / form.lanes).min(floor_power_of_two(LOAD_REGISTER_BYTES / registers));
 
     let per_block = THREADS * form.lanes * unroll;
     let reach = (results + per_block) * if adjacent { length } else { 1 };
