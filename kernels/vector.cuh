@@ -30,12 +30,9 @@ template <class T, int N> struct Vector {
 
     template <class Element> static Vector of(Element element) {
         Vector vector = {};
-        UNROLLED(j, N) {
-            const T x = element(j);
-            if constexpr (SIZE >= 4) memcpy(&vector.words[j * SIZE / 4], &x, SIZE);
-            else if constexpr (is_same<T, bool>) vector.words[j / 4] |= u32(x) << (j % 4 * 8);
-            else vector.words[j * SIZE / 4] |= u32(bit_cast<Bits>(x)) << (j * SIZE % 4 * 8);
-        }
+        T values[N];
+        UNROLLED(j, N) values[j] = element(j);
+        memcpy(&vector, values, BYTES);
         return vector;
     }
 

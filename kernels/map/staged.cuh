@@ -2,7 +2,7 @@
 //
 // A block reads its tile of those inputs down the columns, and writes it to shared memory as the output lies: each
 // element has the alignment that its result will have. Both sides of global memory then move whole vectors, whatever
-// the extents. For that the tile's left edge is ragged, so it needs up to LANES - 1 more columns of input.
+// the extents. For that the tile's left edge is ragged, so it needs up to ALIGN - 1 more columns of input.
 //
 // If FLAT, a tile is whole rows that follow each other in the output, and the inner index runs over rows and
 // columns. Otherwise it runs over the columns alone.
@@ -70,14 +70,14 @@ KERNEL(Params) {
     const u32 height = min(p.rows - top, p.height);
     const Index first_outer = FLAT ? matrix : matrix * p.rows + top, first_inner = FLAT ? top * p.columns : left;
 
-    // How far a line's first element is into its vector of output.
+    // How far a line's first element is past a multiple of ALIGN elements of output.
     const auto& output = get<OUTPUT>(p.body.operands);
-    const u32 first_skew = u64(output.origin(p.body.space, first_outer, 0) + first_inner) / output.SIZE % LANES;
-    const auto skew = [&](u32 line) { return SKEWED ? (first_skew + line * u32(p.pitch)) % LANES : 0; };
+    const u32 first_skew = u64(output.origin(p.body.space, first_outer, 0) + first_inner) / output.SIZE % ALIGN;
+    const auto skew = [&](u32 line) { return SKEWED ? (first_skew + line * u32(p.pitch)) % ALIGN : 0; };
     // Where the tile's corner is in shared memory.
-    const u32 corner = SKEWED ? LANES + first_skew : 0;
+    const u32 corner = SKEWED ? ALIGN + first_skew : 0;
 
-    const u32 margin = SKEWED && !FLAT && left > 0 ? LANES - 1 : 0;
+    const u32 margin = SKEWED && !FLAT && left > 0 ? ALIGN - 1 : 0;
     const u32 count = min(p.columns + margin - left, p.width + margin);
     for_each<Operands::SIZE>([&](auto k) {
         if constexpr (At<k.VALUE, Operands>::STAGED) {
@@ -98,7 +98,7 @@ KERNEL(Params) {
             const u32 i = first + u * THREADS, next = FLAT ? 0 : p.line_packs.divide(i), line = min(next, lines - 1);
             const int along = (i - next * p.line_packs.value) * LANES - skew(line);
             // The lanes that lie before the start of the line.
-            const int early = SKEWED && first_inner == begin ? max(-along, 0) : 0;
+            const int early = SKEWED && first_inner == begin ? min(max(-along, 0), LANES) : 0;
             const Index inner = first_inner + (along + early);
             packs[u].fetch(p.body, p.body.row(first_outer + line), inner, next < lines ? min(end, inner + (LANES - early)) : 0);
             const u32 place = packs[u].live > 0 ? corner + line * p.pitch + line / LANES * p.gap + along : 0;

@@ -75,7 +75,7 @@ impl Hash for Form<'_> {
 }
 
 /// Rows shorter than this many packs break so many that it is quicker not to try for vectors.
-const LONG_ROW: usize = 16;
+pub(super) const LONG_ROW: usize = 16;
 
 impl<'s> Form<'s> {
     /// The nest has an inner axis.

@@ -14,7 +14,7 @@ use super::nvrtc::Nvrtc;
 use super::recipe::{Arguments, Context, MAX_ARGUMENT_BYTES, Recipe};
 use super::reduce::COUNTERS;
 use super::source::Source;
-use super::tuning::{Card, THREADS, knob};
+use super::tuning::{Card, THREADS};
 use crate::error::{Result, ensure, error};
 use crate::memory::Pool;
 use crate::plan::Step;
@@ -204,9 +204,6 @@ impl Gpu {
                 .map_err(failed("clear memory"))?;
         }
         for pass in 0..passes {
-            if knob("nolaunch", 0) == 1 && self.launches.load(Ordering::Relaxed) > 20 {
-                break;
-            }
             arguments.set_pass(pass);
             // SAFETY: the kernel's source asserts the size of these arguments, and the caller vouches for the operands.
             unsafe { self.launch(function, grid, arguments) }.map_err(failed("launch a kernel"))?;
@@ -240,7 +237,7 @@ impl Gpu {
             sharedMemBytes: 0,
             hStream: self.stream.cu_stream(),
             attrs: &mut overlap,
-            numAttrs: (self.card.architecture >= 90 && knob("pdl", 1) == 1).into(),
+            numAttrs: (self.card.architecture >= 90).into(),
         };
         let mut parameters = [arguments.bytes().as_ptr().cast_mut().cast()];
         // SAFETY: the driver copies the parameter before it returns; the caller vouches for the rest.

@@ -72,6 +72,7 @@ fn samples() -> Vec<Lazy> {
         array::<f32>(&[80_000, 80_000]).nan_to_num().lazy,
         (&x + x.t()).lazy,
         (odd.t() + 1).lazy,
+        odd.take(array::<i64>(&[100]), 0).lazy,
         (array::<f16>(&[3, 100_001]).t() * 2.0).lazy,
         x.take(array::<i64>(&[100]), 1).take(array::<u8>(&[7]), 0).lazy,
         array::<f32>(&[1 << 20, 3]).norm(1).lazy,

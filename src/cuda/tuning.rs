@@ -30,6 +30,7 @@ pub(super) const LOAD_REGISTER_BYTES: usize = 128;
 /// bound by arithmetic anyway.
 const UNROLLED_COST: usize = 512;
 
+#[allow(dead_code)]
 pub(super) fn knob(name: &str, default: usize) -> usize {
     static KNOBS: std::sync::LazyLock<Vec<(String, usize)>> = std::sync::LazyLock::new(|| {
         let all = std::env::var("KNOBS").unwrap_or_default();

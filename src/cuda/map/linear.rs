@@ -1,20 +1,19 @@
 //! Plans `kernels/map/linear.cuh`.
 
-use crate::cuda::form::{Form, Loops, vector_lanes, word_lanes};
+use super::first_store;
+use crate::cuda::form::{Access, Form, LONG_ROW, Loops, vector_lanes, word_lanes};
 use crate::cuda::recipe::{Field, Recipe, Strategy};
 use crate::cuda::tuning::{self, Card, THREADS};
-use crate::plan::{Nest, Operand};
+use crate::plan::{Nest, Operand, Role};
 
 pub(super) fn prepare<'s>(body: &'s Nest, card: &Card) -> Recipe<'s> {
-    let cost = tuning::cost(body);
-    let (widest, unrolled) = (vector_lanes(body), tuning::max_unrolled(cost));
-    let mut form = Form::new(body, Loops::new(0), widest.min(unrolled));
-    if !form.stores_vectors() {
-        form = Form::new(body, Loops::new(0), word_lanes(widest).min(unrolled));
-    }
+    let (cost, output) = (tuning::cost(body), first_store(body));
+    let (form, by_row) = form(body, output, tuning::max_unrolled(cost));
     let unroll = tuning::packs_in_flight(&form, tuning::MAP_BYTES_IN_FLIGHT, cost);
     let resident_blocks = tuning::resident_blocks(form.register_bytes() * unroll, cost);
-    let (size, per_block) = (body.size(), THREADS * form.lanes * unroll);
+    let rows: usize = body.extents[..form.outer].iter().product();
+    let length = body.size() / rows;
+    let packs = (length + if by_row { form.lanes - 1 } else { 0 }).div_ceil(form.lanes);
 
     // A repeated input that the L2 cache would lose is read once only if all its uses come together.
     let is_repeated = |operand: &Operand| {
@@ -23,12 +22,33 @@ pub(super) fn prepare<'s>(body: &'s Nest, card: &Card) -> Recipe<'s> {
             && operand.footprint(&body.extents) > card.l2_bytes / 8
     };
     let turns = if body.operands.iter().any(is_repeated) { body.extents[0] } else { 1 };
-    let stretch = size.div_ceil(per_block).div_ceil(turns);
+    let stretch = (rows * packs).div_ceil(THREADS * unroll).div_ceil(turns);
 
-    let mut recipe = Recipe::new(Strategy::MapLinear, form, None, turns * stretch * per_block);
+    let reach = turns * stretch * THREADS * unroll * form.lanes;
+    let mut recipe = Recipe::new(Strategy::MapLinear, form, None, reach);
     recipe.variant.resident_blocks = resident_blocks;
-    recipe.variant.constants.push(("UNROLL", unroll));
-    recipe.geometry.extend([Field::Index(size), Field::Divisor(turns), Field::Index(stretch)]);
+    recipe.variant.constants.extend([("UNROLL", unroll), ("BY_ROW", by_row.into()), ("OUTPUT", output)]);
+    recipe.geometry.extend([Field::Index(rows), Field::Index(length), Field::Divisor(packs)]);
+    recipe.geometry.extend([Field::Divisor(turns), Field::Index(stretch)]);
     recipe.grid[0] = turns * stretch;
     recipe
+}
+
+/// The form with the widest packs, up to `most` lanes, that suit the stores; and whether they go row by row.
+fn form(body: &Nest, output: usize, most: usize) -> (Form<'_>, bool) {
+    let (widest, last) = (vector_lanes(body), body.extents.len() - 1);
+    let plain = Form::new(body, Loops::new(0), widest.min(most));
+    // A pack that crosses rows has two indices, and so is gathered one element at a time.
+    let gathers_rows = |operand: &Operand| operand.pitch != 0 && operand.strides[last].abs() == 1;
+    if plain.stores_vectors() && !(plain.breaks && body.operands.iter().any(gathers_rows)) {
+        return (plain, false);
+    }
+    if plain.lanes > 1 && body.extents[last] >= LONG_ROW * plain.lanes && body.operands[output].pitch == 0 {
+        let by_row = Form::new(body, Loops { skewed: true, ..Loops::new(last) }, plain.lanes);
+        if by_row.operands(Role::Store).all(|(_, class)| class.access == Access::Forward) {
+            return (by_row, true);
+        }
+    }
+    let is_strided = body.operands[output].strides[last] != 1;
+    (Form::new(body, Loops::new(0), if is_strided { 1 } else { word_lanes(widest).min(most) }), false)
 }

@@ -3,7 +3,7 @@
 use super::{PLAIN_COST, packed_states, splits, states, widest_form};
 use crate::cuda::form::{Form, Loops};
 use crate::cuda::recipe::{Field, Recipe, Strategy};
-use crate::cuda::tuning::{self, Card, THREADS, floor_power_of_two, knob};
+use crate::cuda::tuning::{self, Card, THREADS, floor_power_of_two};
 use crate::plan::{Nest, Reduction, Role};
 
 /// The bytes of registers that a thread's states may take.
@@ -41,18 +41,19 @@ pub(super) fn prepare<'s>(
             (widest_form(body, Loops { restart: outer + reduced, ..Loops::new(outer) }, most), 1);
     }
     let (line, lines, lanes) = (columns * joined, rows.div_ceil(joined), form.lanes);
-    let is_busy = (cost > PLAIN_COST || largest_state > 8 || knob("busy", 0) == 1) && lines >= 64;
+    // More work for each value is better hidden by more loads in fewer threads.
+    let is_busy = (cost > PLAIN_COST || largest_state > 8) && lines >= 64;
     let in_flight = tuning::REDUCE_BYTES_IN_FLIGHT * if is_busy { 2 } else { 1 };
-    let (packs, unroll) = (line.div_ceil(lanes), tuning::packs_in_flight(&form, in_flight, cost));
-    let resident_blocks =
-        knob("columns_blocks", tuning::resident_blocks(form.register_bytes() * unroll + state * lanes, cost));
+    let (packs, unroll) = (line.div_ceil(lanes), tuning::packs_in_flight(&form, in_flight, cost).min(8));
+    let registers = form.register_bytes() * unroll + state * lanes;
+    let resident_blocks = if is_busy { 2 } else { tuning::resident_blocks(registers, cost) };
 
     // A team deepens while it has rounds to spare, or while there are too few columns to fill the card.
     let filling = card.multiprocessors * resident_blocks * THREADS / (matrices * packs);
     let wanted = (lines / unroll / ROUNDS).max(filling.min(lines.div_ceil(unroll))).max(4 / packs);
     let wanted = floor_power_of_two(wanted.min(lines));
     // Narrow strips spread a small matrix over more blocks.
-    let narrowest = if body.size() < 1 << 20 { 4 } else { knob("across", 32) };
+    let narrowest = if body.size() < 1 << 20 { 4 } else { 32 };
     let widest = (THREADS / wanted).max(narrowest);
     let strips = if joined > 1 { 1 } else { packs.div_ceil(widest) };
     let across = if strips == 1 { packs } else { packs.div_ceil(strips).next_multiple_of(2) };
