@@ -30,9 +30,11 @@ template <class T, int N> struct Vector {
 
     template <class Element> static Vector of(Element element) {
         Vector vector = {};
-        T values[N];
-        UNROLLED(j, N) values[j] = element(j);
-        memcpy(&vector, values, BYTES);
+        UNROLLED(j, N) {
+            const T x = element(j);
+            if constexpr (SIZE >= 4) memcpy(&vector.words[j * SIZE / 4], &x, SIZE);
+            else vector.words[j * SIZE / 4] |= u32(bit_cast<Bits>(x)) << (j * SIZE % 4 * 8);
+        }
         return vector;
     }
 

@@ -56,8 +56,7 @@ template <class T> __forceinline__ void stage(const Params& p, const T* source, 
         }
         UNROLLED(u, READS) {
             runs[u].settle();
-            if (READ_LANES >= 8 && lives[u] == READ_LANES) UNROLLED(j, READ_LANES) targets[u][j * pitch] = runs[u][j];
-            else if (lives[u] > 0) UNROLLED(j, READ_LANES) if (j < lives[u]) targets[u][j * pitch] = runs[u][j];
+            UNROLLED(j, READ_LANES) if (j < lives[u]) targets[u][j * pitch] = runs[u][j];
         }
     }
 }

@@ -128,7 +128,7 @@ pub(super) fn prepare(body: &mut Nest, axis: usize) -> Recipe<'_> {
         starts.into_iter().all(|start| start % read_lanes as isize == 0)
     });
     // Longer stretches waste less of the sectors at their ends.
-    let stretch = if read_aligned { 8 } else { 16 } * lanes;
+    let stretch = if read_aligned && !skewed { 8 } else { 16 } * lanes;
     let readers = height.next_power_of_two().min(stretch).div_ceil(read_lanes);
 
     let mut form = Form::new(body, Loops { skewed, ..loops }, lanes);
