@@ -136,7 +136,8 @@ impl Layout {
     /// The same elements in row-major order under a shape of the same size, if strides can express that.
     pub fn reshape(&self, shape: &[usize]) -> Option<Self> {
         if self.size() == 0 {
-            return Some(Self { offset: self.offset, ..Self::contiguous(shape) });
+            // No buffer bounds the offset of an empty view, so slices and reshapes in turn could overflow it.
+            return Some(Self::contiguous(shape));
         }
         let mut result = Self { shape: dims(shape), strides: zero_strides(shape.len()), offset: self.offset };
         let mut old = self.shape.iter().zip(&self.strides).rev().filter(|(extent, _)| **extent != 1);
