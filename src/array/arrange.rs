@@ -92,7 +92,7 @@ impl<T: Element> Expr<T> {
     /// ```
     #[track_caller]
     pub fn roll(&self, shift: impl IntoIsize, axes: impl Axes) -> Self {
-        let (shift, axes) = (shift.into_isize(), axes.into_list());
+        let (shift, axes) = (shift.into_i128(), axes.into_list());
         let rolled = self.lazy.then(|node| {
             if axes.is_all() {
                 return Ok(self.lazy.reshape(&[node.size()]).roll(shift, 0).reshape(&node.shape));

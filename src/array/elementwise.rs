@@ -66,21 +66,26 @@ impl<T: Element> Expr<T> {
     /// Whether `|self - other| <= atol + rtol * |other|`. An infinity is close only to itself.
     #[track_caller]
     pub fn isclose_with(&self, other: impl Operand<T>, tolerance: Tolerance) -> Expr<bool> {
-        let Tolerance { rtol, atol, equal_nan } = tolerance;
-        let [x, y] = [&self.lazy, &other.into_expr().lazy].map(|operand| operand.cast(T::Mean::DTYPE));
-        Expr::new("isclose", x.isclose(&y, rtol, atol, equal_nan))
+        self.closeness("isclose", other, tolerance)
     }
 
     /// Whether [`isclose`](Self::isclose) holds everywhere.
     #[track_caller]
     pub fn allclose(&self, other: impl Operand<T>) -> Expr<bool> {
-        self.isclose(other).all(..)
+        self.allclose_with(other, Tolerance::default())
     }
 
     /// Whether [`isclose_with`](Self::isclose_with) holds everywhere.
     #[track_caller]
     pub fn allclose_with(&self, other: impl Operand<T>, tolerance: Tolerance) -> Expr<bool> {
-        self.isclose_with(other, tolerance).all(..)
+        self.closeness("allclose", other, tolerance).all(..)
+    }
+
+    #[track_caller]
+    fn closeness(&self, op: &'static str, other: impl Operand<T>, tolerance: Tolerance) -> Expr<bool> {
+        let Tolerance { rtol, atol, equal_nan } = tolerance;
+        let [x, y] = [&self.lazy, &other.into_expr().lazy].map(|operand| operand.cast(T::Mean::DTYPE));
+        Expr::new(op, x.isclose(&y, rtol, atol, equal_nan))
     }
 
     /// Whether each element is zero.

@@ -37,10 +37,10 @@ impl Lazy {
     }
 
     /// `axis` is valid.
-    pub fn roll(&self, shift: isize, axis: usize) -> Self {
+    pub fn roll(&self, shift: i128, axis: usize) -> Self {
         self.then(|node| {
             let extent = node.shape[axis];
-            let shift = shift.rem_euclid(extent.max(1) as isize) as usize;
+            let shift = shift.rem_euclid(extent.max(1) as i128) as usize;
             // The indices that this leaves negative count from the end, so nothing is divided.
             Ok(self.take(&(Self::iota(node.device()?, extent) - integer(shift)), axis as isize, None))
         })

@@ -36,7 +36,7 @@ pub(crate) fn arange(device: &Device, bounds: [Scalar; 3]) -> Result<Lazy> {
     let round = |x: f64, dtype| Scalar::new(x).cast(dtype).get::<f64>();
     let ([start, stop, step], working) = (bounds.map(Scalar::get::<f64>), dtype.working());
     let steps = round(round(stop - start, working) / step, working);
-    ensure!(steps.is_finite(), Value, "cannot count the steps of {step} from {start} to {stop}");
+    ensure!(steps.is_finite(), Value, "cannot count the steps of {step:?} from {start:?} to {stop:?}");
     let has_first = if step > 0.0 { start < stop } else { start > stop };
     let len = (steps.ceil() as usize).max(has_first.into());
     let step = if len > 1 { round(start + step, dtype) - start } else { 0.0 };

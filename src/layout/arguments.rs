@@ -6,22 +6,35 @@ use crate::error::{Result, ensure, error};
 /// An axis, extent or shift: an integer literal, or a variable of type `usize`, `isize`, `i32` or `i64`.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a `usize`, `isize`, `i32` or `i64`")]
 pub trait IntoIsize: Copy {
-    /// The value, or `isize::MAX` if it is greater.
-    fn into_isize(self) -> isize;
+    #[doc(hidden)]
+    fn into_i128(self) -> i128;
+
+    /// The value, or the nearest that an `isize` holds.
+    #[inline]
+    fn into_isize(self) -> isize {
+        self.into_i128().clamp(isize::MIN as i128, isize::MAX as i128) as isize
+    }
 }
 
 macro_rules! integers {
     ($($type:ty)*) => {$(
         impl IntoIsize for $type {
-            fn into_isize(self) -> isize {
-                isize::try_from(self).unwrap_or(isize::MAX)
+            #[inline]
+            fn into_i128(self) -> i128 {
+                self as i128
+            }
+        }
+
+        impl NewShape for $type {
+            fn into_extents(self) -> Dims<isize> {
+                [self].into_extents()
             }
         }
     )*};
 }
 integers!(i32 i64 isize usize);
 
-/// The extents that `reshape` takes, of which one may be -1: `[2, 3]`, `(n, -1)`, `()`, a slice or a `Vec`.
+/// The extents that `reshape` takes, of which one may be -1: `[2, 3]`, `(n, -1)`, `-1`, `()`, a slice or a `Vec`.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a shape", note = "write `[2, 3]` or `(n, -1)`")]
 pub trait NewShape {
     #[doc(hidden)]

@@ -148,6 +148,12 @@ macro_rules! integer_axes {
                 self.as_slice().into_list()
             }
         }
+
+        impl Axes for &Vec<$type> {
+            fn into_list(self) -> AxisList {
+                self.as_slice().into_list()
+            }
+        }
     )*};
 }
 integer_axes!(i32 i64 isize usize);

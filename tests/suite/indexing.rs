@@ -65,6 +65,7 @@ tests! {
         assert_same(&x.roll(1, 1), &array![[3, 1, 2], [6, 4, 5]]);
         assert_same(&x.roll(-7, -1), &array![[2, 3, 1], [5, 6, 4]]);
         assert_same(&x.roll(isize::MIN, 1), &array![[3, 1, 2], [6, 4, 5]]);
+        assert_same(&x.roll(usize::MAX - 1, 1), &array![[2, 3, 1], [5, 6, 4]]);
         assert_same(&x.roll(1, [0, 1]), &array![[6, 4, 5], [3, 1, 2]]);
         assert_same(&x.t().roll(1, ..), &array![[6, 1], [4, 2], [5, 3]]);
         assert_eq!(x.slice(s![..0]).roll(1, 0).eval()?.shape(), [0, 3]);

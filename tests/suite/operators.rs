@@ -105,6 +105,8 @@ tests! {
         let x = device.array(&[1.0, f64::INFINITY, f64::NAN], [3])?;
         let with_nan = Tolerance::default().equal_nan(true);
         assert!(!x.allclose(&x).item()?);
+        let error = x.allclose(x.slice(s![..0])).item().unwrap_err().to_string();
+        assert!(error.starts_with("allclose: shapes") && error.contains(file!()), "{error}");
         assert!(x.allclose_with(&x + 1e-6, with_nan).item()?);
         assert!(!x.allclose_with(&x + 1e-4, with_nan).item()?);
     }

@@ -45,6 +45,7 @@ tests! {
         let (x, n) = (device.arange(0, 6, 1)?, 2_usize);
         assert_same(&x.reshape((n, -1)), &array![[0, 1, 2], [3, 4, 5]]);
         assert_same(&x.reshape([n, 3]).t().reshape([-1]), &array![0, 3, 1, 4, 2, 5]);
+        assert_eq!((x.reshape([n, 3]).reshape(-1).shape()?, x.reshape(n * 3).shape()?), (&[6][..], &[6][..]));
         assert_eq!(x.reshape([-1, 1, 3]).shape()?, [2, 1, 3]);
         assert_eq!(x.slice(s![..0]).reshape((n, -1)).shape()?, [2, 0]);
         assert_eq!(x.slice(s![4..5]).reshape(()).shape()?, [0; 0]);
@@ -55,6 +56,8 @@ tests! {
         let (x, axis) = (device.zeros::<u8>([1, 3, 1, 0])?, 2_usize);
         assert_eq!(x.squeeze(..).shape()?, [3, 0]);
         assert_eq!(x.squeeze(axis).shape()?, [1, 3, 0]);
+        let axes = vec![0, axis];
+        assert_eq!((x.squeeze(&axes).shape()?, x.sum(keep(&axes)).ndim()?), (&[3, 0][..], 4));
         assert_eq!(x.squeeze([0, -2]).expand_dims(axis).expand_dims(-3).shape()?, [3, 1, 0, 1]);
     }
 
@@ -66,6 +69,13 @@ tests! {
         let view = none.flip(..).slice(s![.., 2]).reshape([5, 0]).t() + 1;
         assert_eq!((view.eval()?.shape(), view.sum(0).to_vec()?), (&[0, 5][..], vec![0; 5]));
         assert_eq!(none.t().slice(s![-1]).to_vec()?, []);
+    }
+
+    fn views_of_nothing_never_overflow(device) {
+        let shape = [0, 1 << 58];
+        let none = device.zeros::<Complex64>(shape)?.t().t();
+        let view = (0..100).fold(none, |view, _| view.slice(s![.., -1..]).reshape(shape));
+        assert_eq!(view.to_vec()?, []);
     }
 
     fn mistakes_name_the_op_the_values_and_the_line(device) {

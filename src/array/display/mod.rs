@@ -17,7 +17,8 @@ const EDGE: usize = 3;
 
 const LINE_WIDTH: usize = 75;
 
-/// As NumPy prints. Of more than 1,000 elements, only those at the edges are computed, fetched and shown.
+/// As NumPy prints. Of more than 1,000 elements, only those at the edges are fetched and shown. Elementwise work is
+/// done only for those; reductions and joins run in full.
 ///
 /// A precision, as in `{:.3}`, limits the digits after the point; the default is 8. If the evaluation fails, its
 /// error is printed instead.
@@ -51,7 +52,7 @@ impl<T: Element> Expr<T> {
             shape.iter().map(|&n| Axis { extent: n, elided: size > THRESHOLD && n > 2 * EDGE }).collect();
         // A take's indices count from the end, so rolling `-EDGE..EDGE` gives the first and then the last few.
         let around_zero = Lazy::iota(self.device()?, 2 * EDGE) - Lazy::scalar(Scalar::new(EDGE as i64));
-        let edges = around_zero.roll(EDGE as isize, 0);
+        let edges = around_zero.roll(EDGE as i128, 0);
         let elided = (0..axes.len()).filter(|&axis| axes[axis].elided);
         let shown = elided.fold(self.lazy.clone(), |shown, axis| shown.take(&edges, axis as isize, None));
         let values: Vec<_> = graph::fetch::<T>(&shown)?.into_iter().map(Scalar::new).collect();
