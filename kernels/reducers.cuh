@@ -9,8 +9,8 @@
 // The rounding errors of this many f32 additions stay below 1e-6.
 constexpr int RUN_LENGTH = 16;
 
-// The longest run that divides `count` values evenly.
-constexpr int run_length(int count, int length = RUN_LENGTH) { return count % length == 0 ? length : run_length(count, length - 1); }
+// The longest run, up to `length`, that divides `count` values evenly.
+constexpr int run_length(int count, int length) { return count % length == 0 ? length : run_length(count, length - 1); }
 
 template <class T>
 using Widest = Either<is_complex<T>, Complex64, Either<is_float<T>, f64, Either<is_unsigned<T>, u64, i64>>>;
@@ -226,6 +226,8 @@ template <class T> struct Norm {
 // Several reducers that share a pass. Output K of the body goes to reducer K.
 template <class... R> struct Reducers {
     static constexpr int COUNT = sizeof...(R);
+    // A run of `Deviance` that starts at an outlier magnifies its rounding by its length.
+    static constexpr int LONGEST = is_any<Deviance<f32>, R...> ? RUN_LENGTH / 2 : RUN_LENGTH;
     template <int K> using Nth = At<K, Tuple<R...>>;
     using States = Tuple<typename R::State...>;
     using Results = Tuple<decltype(R::finish(R::identity()))...>;
@@ -249,7 +251,7 @@ template <class... R> struct Reducers {
 
     // Folds in `outputs(n)` for each n in 0..N where `live(n)`.
     template <int N, class Outputs, class Live> static __forceinline__ void fold(States& states, Outputs outputs, Live live) {
-        constexpr int LENGTH = run_length(N);
+        constexpr int LENGTH = run_length(N, LONGEST);
         UNROLLED(part, N / LENGTH) {
             decltype(outputs(0)) items[LENGTH];
             UNROLLED(n, LENGTH) items[n] = outputs(part * LENGTH + n);
@@ -266,7 +268,7 @@ template <class... R> struct Reducers {
 
     // The results for `outputs(n)` of each n in 0..N, with no state in between where the runs are sound.
     template <int N, class Outputs> static __forceinline__ Results reduce(Outputs outputs) {
-        static_assert(N <= RUN_LENGTH);
+        static_assert(N <= LONGEST);
         decltype(outputs(0)) items[N];
         UNROLLED(n, N) items[n] = outputs(n);
         Results results;

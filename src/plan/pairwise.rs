@@ -2,7 +2,8 @@
 
 use super::{Nest, Operand, Role};
 use crate::layout::{AxisSet, Dims};
-use crate::program::Action;
+use crate::op::Reducer;
+use crate::program::{Action, Instr};
 
 /// One fold along one axis of features, where each operand ignores the results' rows or their columns. A tile of
 /// results then needs only a strip of each operand.
@@ -31,7 +32,11 @@ impl Pairwise {
                 && (operand.strides[rows] == 0 || operand.strides[columns] == 0)
         };
         let folds = body.program.iter().filter(|instr| matches!(instr.action, Action::Fold { .. }));
-        (body.size() > 0 && body.operands.iter().all(is_one_sided) && folds.count() == 1).then(|| Self {
+        // A slab of features is too long a run for a variance.
+        let is_variance =
+            |instr: &Instr| matches!(instr.action, Action::Fold { reducer: Reducer::Deviance, .. });
+        let is_one_fold = folds.count() == 1 && !body.program.iter().any(is_variance);
+        (body.size() > 0 && body.operands.iter().all(is_one_sided) && is_one_fold).then(|| Self {
             batch_axes: batch_axes.into(),
             axes: [rows, columns, features],
             batches: batch_axes.iter().map(|&axis| body.extents[axis]).product(),
