@@ -85,7 +85,7 @@ fn address(allocation: Result<usize, DriverError>) -> Result<Option<usize>> {
     }
 }
 
-/// GPU memory, from the driver's stream-ordered pool.
+/// GPU memory, from a stream-ordered pool of the driver's.
 pub(super) struct DeviceMemory {
     stream: Arc<CudaStream>,
     /// A `CUmemoryPool`.
@@ -97,9 +97,18 @@ impl DeviceMemory {
     pub fn new(stream: Arc<CudaStream>) -> Result<Self, DriverError> {
         let device = stream.context().cu_device();
         let mut keep_all = u64::MAX;
-        // SAFETY: the device is live, and the attribute is a `u64`.
+        // SAFETY: zero is each property's default, the device is live, and the attribute is a `u64`.
         unsafe {
-            let pool = result::device::get_default_mem_pool(device)?;
+            // A pool of our own, so that its settings do not hold on to other libraries' memory.
+            let mut properties: sys::CUmemPoolProps = std::mem::zeroed();
+            properties.allocType = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
+            // A location is a type and an ordinal, whose field has other names in other versions of CUDA.
+            let location = [
+                sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as i32,
+                stream.context().ordinal() as i32,
+            ];
+            (&raw mut properties.location).cast::<[i32; 2]>().write(location);
+            let pool = result::mem_pool::create(&properties)?;
             // By default the pool gives its memory back at every sync, and mapping it again costs more than a kernel.
             result::mem_pool::set_attribute(
                 pool,
