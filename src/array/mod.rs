@@ -6,6 +6,7 @@ mod display;
 mod elementwise;
 mod evaluate;
 mod exchange;
+mod histogram;
 mod index;
 mod operand;
 mod operators;

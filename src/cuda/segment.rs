@@ -1,32 +1,131 @@
-//! Plans `kernels/segment.cuh`.
+//! Plans `kernels/segment/fold.cuh`.
 
 use super::form::{Form, Loops, ensure_inner, vector_lanes};
 use super::recipe::{Field, Recipe, Strategy};
-use super::tuning::{self, Card, THREADS};
+use super::tuning::{self, Card, THREADS, knob};
 use crate::dtype::DType;
+use crate::op::Reducer;
 use crate::plan::Nest;
 use crate::program::Action;
 
+/// The grid is one wave of this many blocks to a multiprocessor.
+const RESIDENT_BLOCKS: usize = 4;
+
+/// The size of a block's table. It keeps a fifth block off the multiprocessor, and leaves 60 KB of L1 cache.
+const TABLE_BYTES: usize = 47_616;
+
+/// The packs that a thread takes before another block is worth the cost of its table.
+const PACKS_PER_THREAD: usize = 8;
+
+/// The most values for one block, whose counts have 32 bits.
+const VALUES_PER_BLOCK: usize = 1 << 30;
+
+/// The most memory for logs of runs. A longer log would have left the L2 cache before it is read.
+const LOG_BYTES: usize = 32 << 20;
+
+/// What the folds take for each segment. See `kernels/segment/cells.cuh`.
+#[derive(Default)]
+struct Footprint {
+    folds: usize,
+    /// How many are sums of floats, and how many count.
+    scaled: usize,
+    counts: usize,
+}
+
+impl Footprint {
+    fn of(body: &Nest) -> Self {
+        let mut footprint = Self::default();
+        for instr in &body.program {
+            let Action::Fold { reducer, .. } = instr.action else { continue };
+            footprint.folds += 1;
+            footprint.scaled += usize::from(reducer == Reducer::Sum && instr.dtype == DType::F64);
+            footprint.counts += usize::from(instr.dtype == DType::Bool);
+        }
+        footprint
+    }
+
+    fn cell_bytes(&self) -> usize {
+        8 * (self.folds + self.scaled)
+    }
+
+    fn run_bytes(&self) -> usize {
+        8 * (self.folds + 1)
+    }
+
+    /// The slots of a table where each takes `extra` bytes beside the folds'. Even, so that columns need no padding.
+    fn slots(&self, extra: usize) -> usize {
+        (TABLE_BYTES / (8 * self.folds + 4 * self.scaled - 4 * self.counts + extra)) & !1
+    }
+}
+
+/// The packs in a row of the walk: a row of the image if it can be, so that a thread stays within a region.
+fn columns(extents: impl DoubleEndedIterator<Item = usize>, lanes: usize, threads: usize) -> usize {
+    let mut width = 1;
+    let mut widths = extents.rev().map(|extent| {
+        width *= extent;
+        (width + lanes / 2) / lanes
+    });
+    // Narrower rows waste parts of cache lines, and wider ones leave threads idle.
+    widths.find(|&packs| packs >= 16).filter(|&packs| packs <= threads / 8).unwrap_or(THREADS)
+}
+
 pub(super) fn prepare<'s>(body: &'s mut Nest, epilogue: &'s mut Nest, card: &Card) -> Recipe<'s> {
     let order = body.memory_order(body.leader());
+    let image: crate::layout::Dims = order.iter().map(|&axis| body.extents[axis]).collect();
     body.regroup([&order]);
     ensure_inner(body, 0);
-    let (size, segments) = (body.size(), epilogue.size());
-    let folds = || body.program.iter().filter(|instr| matches!(instr.action, Action::Fold { .. }));
-    let cell_bytes = folds().map(|fold| if fold.dtype == DType::F64 { 32 } else { 8 }).sum();
-    let lanes = vector_lanes(body).min(4).min(tuning::max_unrolled(tuning::cost(body)));
-    let blocks = size.div_ceil(lanes).max(segments).div_ceil(THREADS).min(card.multiprocessors * 32);
-    // A limb takes at most one digit from each value.
-    let limb_bits = (62 - size.max(1).next_power_of_two().ilog2() as usize).min(52);
+    let (size, segments, footprint) = (body.size(), epilogue.size(), Footprint::of(body));
 
-    let reach = size.max(segments) + blocks * THREADS * lanes;
+    let direct = segments <= footprint.slots(2 * footprint.scaled);
+    // Counting a value in the table takes less than comparing its key with the last.
+    let runs = !direct || footprint.counts < footprint.folds;
+    let unrolled = tuning::max_unrolled(tuning::cost(body)).min(if runs {
+        knob("sites", 8)
+    } else {
+        knob("counts", 16)
+    });
+    let lanes = vector_lanes(body).min(unrolled).min(if runs { 4 } else { 16 });
+    let unroll = unrolled / lanes;
+
+    let wanted = size.div_ceil(lanes * PACKS_PER_THREAD).max(segments).div_ceil(THREADS);
+    let wave = card.multiprocessors * RESIDENT_BLOCKS * knob("waves", 1);
+    let blocks = wanted.min(wave).max(size.div_ceil(VALUES_PER_BLOCK)).max(1);
+    let threads = blocks * THREADS;
+    let columns = if runs {
+        columns(image.into_iter(), lanes, threads)
+    } else if knob("flat", 1) == 1 {
+        threads
+    } else {
+        THREADS
+    };
+    let height = size.div_ceil(columns * lanes).div_ceil(threads / columns).next_multiple_of(unroll);
+    let log_length = if footprint.scaled == 0 {
+        0
+    } else {
+        (size / knob("log", 16)).min(LOG_BYTES / footprint.run_bytes()) / blocks
+    };
+    // A cell has 95 bits and a sign for the sum.
+    let bits = (94 - size.max(1).next_power_of_two().ilog2() as usize).min(62);
+
+    let reach = ((threads / columns + 2) * height.max(unroll) * columns * lanes).max(segments + threads);
     let forms = (Form::new(body, Loops::new(0), lanes), Form::new(epilogue, Loops::new(0), 1));
     let mut recipe = Recipe::new(Strategy::Segment, forms.0, Some(forms.1), reach);
-    recipe.variant.resident_blocks = 4;
-    recipe.variant.constants.push(("CELL_BYTES", cell_bytes));
-    recipe.geometry.extend([size, segments, limb_bits].map(Field::Index));
+    let owner_bytes = if recipe.variant.wide { 8 } else { 4 };
+    let slots = footprint.slots(if direct { 2 * footprint.scaled } else { owner_bytes }) / knob("shrink", 1);
+    let spread = (slots / segments.max(1)).clamp(1, knob("copies", 32)).ilog2() as usize;
+    recipe.variant.resident_blocks = RESIDENT_BLOCKS;
+    recipe.variant.constants.extend([
+        ("UNROLL", unroll),
+        ("RUNS", runs.into()),
+        ("DIRECT", direct.into()),
+        ("SLOTS", slots),
+        ("CELL_BYTES", footprint.cell_bytes()),
+    ]);
+    recipe.geometry.push(Field::Divisor(columns));
+    recipe.geometry.extend([size, height, segments, spread, bits, log_length].map(Field::Index));
     recipe.grid[0] = blocks;
-    recipe.passes = if folds().any(|fold| fold.dtype == DType::F64) { 3 } else { 2 };
-    (recipe.scratch_bytes, recipe.zeroes_scratch) = (segments * cell_bytes, true);
+    recipe.passes = if footprint.scaled > 0 { 4 } else { 3 };
+    let logs = blocks * (log_length * footprint.run_bytes() + size_of::<u32>());
+    recipe.scratch_bytes = segments.saturating_mul(footprint.cell_bytes()).saturating_add(logs);
     recipe
 }

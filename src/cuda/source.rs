@@ -18,7 +18,8 @@ macro_rules! headers {
 /// The name and text of each file in `kernels/`.
 pub(super) const HEADERS: &[(&str, &str)] = headers![
     "types.cuh" "tuple.cuh" "index.cuh" "vector.cuh" "operand.cuh" "ops.cuh" "nest.cuh" "reducers.cuh" "collective.cuh"
-    "map/linear.cuh" "map/tiled.cuh" "reduce/short.cuh" "reduce/rows.cuh" "reduce/columns.cuh" "pairwise.cuh" "segment.cuh"
+    "map/linear.cuh" "map/tiled.cuh" "reduce/short.cuh" "reduce/rows.cuh" "reduce/columns.cuh" "pairwise.cuh"
+    "segment/cells.cuh" "segment/table.cuh" "segment/fold.cuh"
 ];
 
 impl Strategy {
@@ -30,7 +31,7 @@ impl Strategy {
             Self::ReduceRows => "reduce/rows",
             Self::ReduceColumns => "reduce/columns",
             Self::Pairwise => "pairwise",
-            Self::Segment => "segment",
+            Self::Segment => "segment/fold",
         }
     }
 

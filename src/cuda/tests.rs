@@ -65,6 +65,8 @@ fn samples() -> Vec<Lazy> {
     let (points, picks) = (array::<f32>(&[70_000, 784]), array::<i32>(&[70_000, 500]));
     let distances = |m, n, d| cdist(array::<f32>(&[m, d]), array::<f32>(&[n, d]), Metric::Euclidean).lazy;
     let (keys, values) = (unread(DType::I64, &[1 << 20]), unread(DType::F64, &[1 << 20]));
+    let centres =
+        |n| ndimage::measure(&x, &Regions::up_to(array::<i32>(&[4096, 4096]), n)).center_of_mass().lazy;
     vec![
         (&x + x.flip(1) * 2.0).lazy,
         (odd.slice(s![.., 1..]) + odd.slice(s![..;-1, ..0;-1]) + array::<u8>(&[4099, 1])).lazy,
@@ -88,6 +90,11 @@ fn samples() -> Vec<Lazy> {
         cdist(array::<f64>(&[3, 500, 40]), array::<f64>(&[3, 500, 40]), Metric::Cityblock).lazy,
         values.segment(Reducer::Sum, &keys, 1000),
         keys.segment(Reducer::Max, &keys, 1000) + keys.segment(Reducer::Sum, &keys, 1000),
+        values.segment(Reducer::Min, &keys, 1 << 32) / keys.count_keys(1 << 32).cast(DType::F64),
+        centres(1000),
+        centres(100_000),
+        x.histogram(256, (-4.0, 4.0)).lazy,
+        odd.bincount(256).lazy,
     ]
 }
 

@@ -65,7 +65,7 @@ impl Lazy {
     }
 
     /// This expression on `device`, if it is made of scalars and so on none yet.
-    pub(super) fn placed_on(&self, device: &Device) -> Self {
+    pub fn placed_on(&self, device: &Device) -> Self {
         self.then(|node| {
             let other = node.device.as_ref().unwrap_or(device);
             ensure!(other == device, Device, "the operands are on different devices, {device} and {other}");

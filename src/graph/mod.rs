@@ -14,6 +14,7 @@ mod write;
 
 pub(crate) mod arrange;
 pub(crate) mod complex;
+pub(crate) mod histogram;
 pub(crate) mod ranges;
 pub(crate) mod statistics;
 

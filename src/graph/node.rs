@@ -92,6 +92,7 @@ pub(crate) enum Fault {
     Index { axis: usize, extent: usize, site: Site },
     AllNan { site: Site },
     NegativePower { site: Site },
+    Bin { length: usize, site: Site },
 }
 
 impl Fault {
@@ -102,6 +103,12 @@ impl Fault {
             }
             Self::AllNan { site } => error!(Value, "a slice holds only NaN").at(site),
             Self::NegativePower { site } => error!(Value, "an integer has a negative exponent").at(site),
+            Self::Bin { length, site } if index < 0 => {
+                error!(Value, "cannot count the negative value {}", index + length as i64).at(site)
+            }
+            Self::Bin { length, site } => {
+                error!(Value, "the value {index} does not fit in a length of {length}").at(site)
+            }
         }
     }
 }

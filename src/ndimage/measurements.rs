@@ -1,66 +1,272 @@
-//! Each measurement as a formula over a region's folds.
+//! The measurements: as expressions that share passes, and as SciPy's functions.
+
+use std::fmt;
+use std::ops::Range;
 
 use super::Regions;
-use crate::array::{Array, Expr, Operand};
-use crate::dtype::{DType, Element};
-use crate::error::Result;
-use crate::graph::Lazy;
-use crate::layout::AxisSet;
+use super::formulas::{Formulas, Image};
+use super::regions::Rows;
+use crate::array::{Array, Expr, Operand, eval};
+use crate::dtype::{DType, Element, Integer, Scalar};
+use crate::error::{Result, Site};
+use crate::graph::arrange::concat;
+use crate::graph::{Lazy, fetch};
+use crate::layout::{Dims, Layout};
+use crate::op::Reducer;
 
-/// The mean position of each region's pixels, weighted by their values.
-///
-/// The result has shape `[ndim]` for one region and `[n, ndim]` for a list of them. The image has any rank and any
-/// type that is not complex. Sums are in `f64`, and have the same bits on every run.
-///
-/// A region with no pixels, or only zeros, gives NaN; one whose masses cancel gives what IEEE division does. A NaN
-/// or infinite pixel spoils its own region only.
+/// The measurements of some regions of an image, as expressions. See [`measure`].
+#[must_use = "measurements do nothing until they are evaluated"]
+pub struct Measurements(Result<Subject>);
+
+struct Subject {
+    image: Lazy,
+    /// Their slots, one group after another, are the rows that get measured.
+    groups: Vec<Formulas>,
+    rows: Rows,
+}
+
+/// Prepares to take several measurements at once. Those that are [evaluated together](eval) share their passes over
+/// the image.
 ///
 /// ```
 /// # use cuarray::prelude::*;
 /// let device = Device::cpu();
-/// let image = device.array(&[1.0_f32, 3.0, 0.0, 0.0, 0.0, 4.0], [2, 3])?;
-/// let labels = device.array(&[1, 1, 0, 0, 2, 2], [2, 3])?;
-/// let centres = ndimage::center_of_mass(&image, &Regions::up_to(&labels, 2))?;
-/// assert_eq!(centres.to_vec()?, [0.0, 0.75, 1.0, 2.0]);
-/// let centre = ndimage::center_of_mass(&image, &Regions::whole())?;
-/// assert_eq!(centre.to_vec()?, [0.5, 1.375]);
+/// let image = device.array(&[1.0_f32, 3.0, 0.0, 5.0], [4])?;
+/// let labels = device.array(&[1, 1, 0, 2], [4])?;
+/// let regions = ndimage::measure(&image, &Regions::up_to(&labels, 2));
+/// let (area, mean, peak) = eval((regions.area(), regions.mean(), regions.maximum()))?;
+/// assert_eq!((area.to_vec()?, mean.to_vec()?, peak.to_vec()?), (vec![2, 1], vec![2.0, 5.0], vec![3.0, 5.0]));
+/// # Ok::<(), cuarray::Error>(())
+/// ```
+#[doc(alias = "regionprops")]
+pub fn measure<T: Element + PartialOrd>(image: impl Operand<T>, regions: &Regions) -> Measurements {
+    Measurements(Subject::new(image.into_expr().lazy, regions))
+}
+
+/// Each row is a method of [`Measurements`], and a function that evaluates it.
+macro_rules! measurements {
+    ($($(#[$doc:meta])* fn $name:ident($($parameter:ident: $type:ty),*) -> $output:ty = |$subject:ident| $body:expr;)*) => {
+        impl Measurements {$(
+            #[doc = concat!("[`", stringify!($name), "`](fn@", stringify!($name), "), as an expression.")]
+            #[track_caller]
+            pub fn $name(&self $(, $parameter: $type)*) -> Expr<$output> {
+                let build = |$subject: &Subject| $body;
+                Expr::new(stringify!($name), Lazy::attempt(|| build(self.0.as_ref().map_err(Clone::clone)?)))
+            }
+        )*}
+        $(
+            $(#[$doc])*
+            ///
+            /// # Errors
+            /// If the labels do not broadcast to the image or are on another device, and as for [`Expr::eval`].
+            #[track_caller]
+            pub fn $name<T: Element + PartialOrd>(
+                image: impl Operand<T>,
+                regions: &Regions,
+                $($parameter: $type,)*
+            ) -> Result<Array<$output>> {
+                measure(image, regions).$name($($parameter),*).eval()
+            }
+        )*
+    };
+}
+
+measurements! {
+    /// The number of pixels in each region. The image gives only its shape.
+    fn area() -> i64 = |subject| subject.numbers(Formulas::area);
+
+    /// The sum of each region's values, in `f64`.
+    #[doc(alias = "sum")]
+    fn sum_labels() -> f64 = |subject| subject.numbers(Formulas::sum);
+
+    /// The mean of each region's values; NaN for an empty region.
+    fn mean() -> f64 = |subject| subject.numbers(Formulas::mean);
+
+    /// The mean squared deviation of each region's values from their mean; NaN for an empty region.
+    fn variance() -> f64 = |subject| subject.numbers(Formulas::variance);
+
+    /// The square root of each region's [`variance`].
+    fn standard_deviation() -> f64 = |subject| subject.numbers(|group| group.variance().sqrt());
+
+    /// The least value in each region; NaN if the region is empty or holds a NaN.
+    fn minimum() -> f64 = |subject| subject.numbers(|group| group.extremum(Reducer::Min));
+
+    /// The greatest value in each region; NaN if the region is empty or holds a NaN.
+    fn maximum() -> f64 = |subject| subject.numbers(|group| group.extremum(Reducer::Max));
+
+    /// The coordinates of each region's first pixel, in row-major order, that holds its [`minimum`]. An empty region
+    /// gives zeros. The result has shape `[ndim]` for one region and `[n, ndim]` for a list of them.
+    fn minimum_position() -> i64 = |subject| subject.points(DType::I64, |group| group.position(Reducer::Min));
+
+    /// Like [`minimum_position`], for the [`maximum`].
+    fn maximum_position() -> i64 = |subject| subject.points(DType::I64, |group| group.position(Reducer::Max));
+
+    /// The mean position of each region's pixels, weighted by their values.
+    ///
+    /// The result has shape `[ndim]` for one region and `[n, ndim]` for a list of them. A region with no pixels, or
+    /// only zeros, gives NaN; one whose masses cancel gives what IEEE division does.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let device = Device::cpu();
+    /// let image = device.array(&[1.0_f32, 3.0, 0.0, 0.0, 0.0, 4.0], [2, 3])?;
+    /// let labels = device.array(&[1, 1, 0, 0, 2, 2], [2, 3])?;
+    /// let centres = ndimage::center_of_mass(&image, &Regions::up_to(&labels, 2))?;
+    /// assert_eq!(centres.to_vec()?, [0.0, 0.75, 1.0, 2.0]);
+    /// let centre = ndimage::center_of_mass(&image, &Regions::whole())?;
+    /// assert_eq!(centre.to_vec()?, [0.5, 1.375]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    #[doc(alias = "centroid")]
+    fn center_of_mass() -> f64 = |subject| subject.points(DType::F64, Formulas::centre);
+
+    /// The least box around each region, of shape `[ndim, 2]`: a start and an exclusive end for each axis. An empty
+    /// region gives zeros. The image gives only its shape.
+    #[doc(alias = "bbox")]
+    fn bounding_box() -> i64 = |subject| subject.table(DType::I64, &[subject.rank()?, 2], Formulas::bounds);
+
+    /// Each region's [histogram](Expr::histogram), with edges in `f64` whatever the image's type.
+    ///
+    /// The result has shape `[bins]` for one region and `[n, bins]` for a list of them.
+    fn histogram(bins: usize, range: (f64, f64)) -> i64 = |subject| subject.blocks(|group| group.histogram(bins, range));
+}
+
+/// What [`extrema`] returns.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Extrema {
+    /// As from [`minimum`].
+    pub minimum: Array<f64>,
+    /// As from [`maximum`].
+    pub maximum: Array<f64>,
+    /// As from [`minimum_position`].
+    pub minimum_position: Array<i64>,
+    /// As from [`maximum_position`].
+    pub maximum_position: Array<i64>,
+}
+
+/// Each region's least and greatest values, and their positions.
+///
+/// # Errors
+/// As for [`minimum`].
+#[track_caller]
+pub fn extrema<T: Element + PartialOrd>(image: impl Operand<T>, regions: &Regions) -> Result<Extrema> {
+    let all = measure(image, regions);
+    Site::here("extrema").blame(|| all.0.as_ref().map(drop).map_err(Clone::clone))?;
+    let (minimum, maximum, minimum_position, maximum_position) =
+        eval((all.minimum(), all.maximum(), all.minimum_position(), all.maximum_position()))?;
+    Ok(Extrema { minimum, maximum, minimum_position, maximum_position })
+}
+
+/// For each label from 1 to the greatest, the range that it spans along each axis; `None` if no pixel has it.
+///
+/// The list is on the host, and as long as the greatest label. [`bounding_box`] stays on the device, and takes any
+/// choice of labels.
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// let labels = Device::cpu().array(&[1, 1, 0, 0, 1, 3], [2, 3])?;
+/// assert_eq!(ndimage::find_objects(&labels)?, [Some(vec![0..2, 0..2]), None, Some(vec![1..2, 2..3])]);
 /// # Ok::<(), cuarray::Error>(())
 /// ```
 ///
 /// # Errors
-/// If the labels do not broadcast to the image or are on another device, and as for [`Expr::eval`].
-#[doc(alias = "centroid")]
+/// If the list does not fit in memory, and as for [`Expr::eval`].
 #[track_caller]
-pub fn center_of_mass<T: Element + PartialOrd>(
-    image: impl Operand<T>,
-    regions: &Regions,
-) -> Result<Array<f64>> {
-    run("center_of_mass", centres(&image.into_expr().lazy, regions))
-}
-
-fn centres(image: &Lazy, regions: &Regions) -> Lazy {
-    image.then(|node| {
-        let (device, shape) = (node.device()?, &node.shape);
-        let masses = image.reusable().cast(DType::F64);
-        let coordinates = |axis| Lazy::position(device, shape, AxisSet::from_iter([axis])).cast(DType::F64);
-        let moments: Vec<_> = (0..shape.len()).map(|axis| &masses * coordinates(axis)).collect();
-        regions.measure(&masses, &[shape.len()], |group| {
-            let mass = group.sum(&masses);
-            moments.iter().map(|moment| group.sum(moment) / &mass).collect()
-        })
+pub fn find_objects<L: Integer>(labels: impl Operand<L>) -> Result<Vec<Option<Vec<Range<usize>>>>> {
+    let labels = Expr::<L>::new("find_objects", labels.into_expr().lazy.reusable());
+    let rank = labels.ndim()?;
+    let greatest =
+        if labels.size()? == 0 { 0 } else { crate::dtype::cast::<L, f64>(labels.max(..).item()?) as usize };
+    let all = measure(&labels, &Regions::up_to(&labels, greatest));
+    Site::here("find_objects").blame(|| {
+        // The area says which labels occur, even at rank 0.
+        let subject = all.0?;
+        let row = |group: &Formulas| Ok([vec![group.area()], group.bounds()?].concat());
+        let rows = fetch::<i64>(&subject.table(DType::I64, &[1 + 2 * rank], row)?)?;
+        let ranges = |ends: &[i64]| ends.chunks(2).map(|pair| pair[0] as usize..pair[1] as usize).collect();
+        Ok(rows.chunks(1 + 2 * rank).map(|row| (row[0] > 0).then(|| ranges(&row[1..]))).collect())
     })
 }
 
-#[track_caller]
-fn run<T: Element>(op: &'static str, measurement: Lazy) -> Result<Array<T>> {
-    Expr::new(op, measurement).eval()
+impl Subject {
+    fn new(image: Lazy, regions: &Regions) -> Result<Self> {
+        let (partition, shape) = (regions.partition()?, &image.node()?.shape);
+        let shared = Image::new(image.clone());
+        let groups = partition.groups.iter().map(|group| Ok(Formulas::new(group.over(shape)?, &shared)));
+        Ok(Self { groups: groups.collect::<Result<_>>()?, rows: partition.rows.clone(), image })
+    }
+
+    fn rank(&self) -> Result<usize> {
+        Ok(self.image.node()?.shape.len())
+    }
+
+    /// A measurement with one number for each region.
+    fn numbers(&self, formula: impl Fn(&Formulas) -> Lazy) -> Result<Lazy> {
+        self.table(DType::F64, &[], |group| Ok(vec![formula(group)]))
+    }
+
+    /// One with a number for each region and axis.
+    fn points(&self, dtype: DType, formula: impl Fn(&Formulas) -> Result<Vec<Lazy>>) -> Result<Lazy> {
+        self.table(dtype, &[self.rank()?], formula)
+    }
+
+    /// One that has `item` as its shape for each region, and is of type `dtype` if that is empty.
+    ///
+    /// `formula` gives the item's elements. Put together like this, all their folds share one pass.
+    fn table(
+        &self,
+        dtype: DType,
+        item: &[usize],
+        formula: impl Fn(&Formulas) -> Result<Vec<Lazy>>,
+    ) -> Result<Lazy> {
+        let width: usize = item.iter().product();
+        let (mut parts, mut slots) = (Vec::new(), 0);
+        for formulas in &self.groups {
+            for (column, part) in formula(formulas)?.into_iter().enumerate() {
+                let shape = part.node()?.shape.clone();
+                let strides = Dims::from_elem(width as isize, shape.len());
+                parts.push((part, Layout { shape, strides, offset: (slots * width + column) as isize }));
+            }
+            slots += formulas.group.slots();
+        }
+        let mut shape = Dims::from_slice(item);
+        if !matches!(self.rows, Rows::Single) {
+            shape.insert(0, slots);
+        }
+        Ok(self.rows.pick(match &parts[..] {
+            [] => Lazy::full(self.image.node()?.device()?, &shape, Scalar::new(0).cast(dtype)),
+            [(part, layout)] if layout.shape == shape => part.clone(),
+            _ => Lazy::assemble(&shape, parts),
+        }))
+    }
+
+    /// One whose `formula` gives a whole group's results, with an axis for the slots.
+    fn blocks(&self, formula: impl Fn(&Formulas) -> Result<Lazy>) -> Result<Lazy> {
+        let blocks = self.groups.iter().map(formula).collect::<Result<Vec<_>>>()?;
+        let table = if let [block] = &blocks[..] { block.clone() } else { concat(&blocks, 0)? };
+        Ok(if let Rows::Single = self.rows {
+            table.reshape(&table.node()?.shape[1..])
+        } else {
+            self.rows.pick(table)
+        })
+    }
+}
+
+impl fmt::Debug for Measurements {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Ok(_) => f.debug_struct("Measurements").finish_non_exhaustive(),
+            Err(error) => write!(f, "Measurements with an error: {error}"),
+        }
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::array::explain;
     use crate::device::Device;
-    use crate::graph::explain;
 
     #[test]
     fn mass_and_moments_share_one_pass() -> Result<()> {
@@ -79,9 +285,26 @@ mod tests {
                 Regions::up_to(&labels, 10_000),
             ];
             for (form, regions) in forms.iter().enumerate() {
-                let plan = explain(&[centres(&image.lazy, regions).node()?.clone()])?;
+                let plan = measure(&image, regions).center_of_mass().explain()?;
                 assert_eq!((plan.kernels(), plan.temporary_bytes()), (1, 0), "form {form}: {plan}");
             }
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn measurements_share_passes() -> Result<()> {
+        let device = Device::cpu();
+        let (image, labels) = (device.array(&[1.0_f32; 600], [20, 30])?, device.array(&[1; 600], [20, 30])?);
+        for (count, passes) in [(1, 1), (1000, 2)] {
+            let all = measure(&image, &Regions::up_to(&labels, count));
+            let plan = explain((all.area(), all.mean(), all.center_of_mass(), all.minimum(), all.maximum()))?;
+            assert_eq!(plan.kernels(), 1, "{plan}");
+            let plan =
+                explain((all.minimum(), all.maximum(), all.minimum_position(), all.maximum_position()))?;
+            assert_eq!(plan.kernels(), passes, "{plan}");
+            let plan = explain((all.mean(), all.variance(), all.standard_deviation()))?;
+            assert_eq!(plan.kernels(), passes, "{plan}");
         }
         Ok(())
     }
@@ -90,7 +313,7 @@ mod tests {
     fn a_search_among_many_labels_takes_few_passes() -> Result<()> {
         let image = Device::cpu().array(&[1_i64; 600], [20, 30])?;
         let regions = Regions::each(&image, (0..100_000_i64).map(|i| i << 20).collect::<Vec<_>>());
-        let plan = explain(&[centres(&image.lazy, &regions).node()?.clone()])?;
+        let plan = measure(&image, &regions).center_of_mass().explain()?;
         assert!(plan.kernels() <= 4, "{plan}");
         Ok(())
     }

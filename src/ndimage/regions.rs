@@ -1,14 +1,14 @@
-//! Which pixels belong to which region, and the layout of a measurement's results.
+//! Which pixels belong to which region.
 
 use std::fmt;
 
+use super::group::Group;
 use super::keys::{self, exactly};
 use crate::array::{Array, Expr, Operand};
-use crate::dtype::{Element, Scalar};
-use crate::error::{Result, Site, error};
+use crate::dtype::Element;
+use crate::error::{Result, Site};
 use crate::graph::Lazy;
-use crate::layout::{Dims, Layout, View, checked_size};
-use crate::op::Reducer;
+use crate::layout::checked_size;
 
 /// Up to this many regions are masked reductions. More would not fit in one kernel.
 const FEW: usize = 3;
@@ -29,15 +29,15 @@ const FEW: usize = 3;
 pub struct Regions(Result<Partition>);
 
 #[derive(Clone)]
-struct Partition {
+pub(super) struct Partition {
     /// Their slots, one group after another, are the rows that get measured.
-    groups: Vec<Group>,
-    rows: Rows,
+    pub groups: Vec<Group>,
+    pub rows: Rows,
 }
 
 /// How the rows of a result come from the slots.
 #[derive(Clone)]
-enum Rows {
+pub(super) enum Rows {
     /// There is one slot, and the result has no axis for it.
     Single,
     InOrder,
@@ -45,13 +45,11 @@ enum Rows {
     Picked(Lazy),
 }
 
-/// Regions that one fold measures.
-#[derive(Clone)]
-pub(super) enum Group {
-    /// One slot, of the pixels that are not skipped.
-    Masked { skip: Option<Lazy> },
-    /// `count` slots, of the pixels whose key names them.
-    Keyed { keys: Lazy, count: usize },
+impl Rows {
+    /// The rows of a table that has one for each slot.
+    pub fn pick(&self, table: Lazy) -> Lazy {
+        if let Self::Picked(slots) = self { table.take(slots, 0, None) } else { table }
+    }
 }
 
 impl Regions {
@@ -109,36 +107,8 @@ impl Regions {
         }))
     }
 
-    /// Lays out a measurement that has `item` as its shape for one region, and the type of `image`.
-    ///
-    /// `formula` gives the item's elements. Put together like this, all their folds share one pass.
-    pub(super) fn measure(
-        &self,
-        image: &Lazy,
-        item: &[usize],
-        formula: impl Fn(&Group) -> Vec<Lazy>,
-    ) -> Result<Lazy> {
-        let (Partition { groups, rows }, image) = (self.0.as_ref().map_err(Clone::clone)?, image.node()?);
-        let width: usize = item.iter().product();
-        let (mut parts, mut slots) = (Vec::new(), 0);
-        for group in groups {
-            for (column, part) in formula(&group.over(&image.shape)?).into_iter().enumerate() {
-                let shape = part.node()?.shape.clone();
-                let strides = Dims::from_elem(width as isize, shape.len());
-                parts.push((part, Layout { shape, strides, offset: (slots * width + column) as isize }));
-            }
-            slots += group.slots();
-        }
-        let mut shape = Dims::from_slice(item);
-        if !matches!(rows, Rows::Single) {
-            shape.insert(0, slots);
-        }
-        let table = if parts.is_empty() {
-            Lazy::full(image.device()?, &shape, Scalar::new(0).cast(image.dtype))
-        } else {
-            Lazy::assemble(&shape, parts)
-        };
-        Ok(if let Rows::Picked(slots) = rows { table.take(slots, 0, None) } else { table })
+    pub(super) fn partition(&self) -> Result<&Partition> {
+        self.0.as_ref().map_err(Clone::clone)
     }
 }
 
@@ -151,41 +121,6 @@ impl Partition {
             Group::masked(label.map_or_else(|| labels.less(&labels), |x| labels.equal(&labels.constant(x))))
         };
         Self { groups: wanted.into_iter().map(group).collect(), rows: Rows::InOrder }
-    }
-}
-
-impl Group {
-    fn masked(inside: Lazy) -> Self {
-        Self::Masked { skip: Some(inside.bitwise_invert()) }
-    }
-
-    fn slots(&self) -> usize {
-        if let Self::Keyed { count, .. } = self { *count } else { 1 }
-    }
-
-    /// Broadcast to an image once, so that every fold gets the same node.
-    fn over(&self, shape: &[usize]) -> Result<Self> {
-        let broadcast = |labels: &Lazy| -> Result<Lazy> {
-            let from = &labels.node()?.shape;
-            let view = View::broadcast(from, shape).map_err(|_| {
-                error!(Shape, "labels of shape {from:?} do not broadcast to the image's shape {shape:?}")
-            })?;
-            Ok(if **from == *shape { labels.reusable() } else { labels.view(|_| Ok(view)) })
-        };
-        Ok(match self {
-            Self::Masked { skip } => Self::Masked { skip: skip.as_ref().map(broadcast).transpose()? },
-            Self::Keyed { keys, count } => Self::Keyed { keys: broadcast(keys)?, count: *count },
-        })
-    }
-
-    /// Each slot's sum of `values`, which have the image's shape and a 64-bit type.
-    pub fn sum(&self, values: &Lazy) -> Lazy {
-        match self {
-            Self::Masked { skip } => values.then(|node| {
-                Ok(values.reduce(Reducer::Sum, (0..node.shape.len()).collect(), false, skip.as_ref()))
-            }),
-            Self::Keyed { keys, count } => values.segment(Reducer::Sum, keys, *count),
-        }
     }
 }
 

@@ -27,8 +27,8 @@ pub(crate) enum LoopShape {
     /// once for each result.
     Reduce { axes: AxisSet, epilogue: Box<Nest> },
     /// The body's folds go to the segment that their common key names; a key outside the epilogue's one extent
-    /// skips the value. The reducers are `Sum` of `i64`, `u64` or `f64`, and `Max` of `i64`. Results must not
-    /// depend on timing or on the number of threads.
+    /// skips the value. The reducers are `Sum`, `Min` and `Max` of `i64`, `u64` or `f64`, and `Sum` of `bool`.
+    /// Results must not depend on timing or on the number of threads.
     Segment { epilogue: Box<Nest> },
 }
 

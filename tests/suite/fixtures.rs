@@ -16,6 +16,7 @@ macro_rules! files {
     )*};
 }
 files!(UNARY "unary.gz", BINARY "binary.gz", POWER "power.gz", CASTS "casts.gz", REDUCTIONS "reductions.gz");
+files!(MEASUREMENTS "measurements.gz", HISTOGRAMS "histograms.gz");
 
 pub struct Record {
     dtype: String,

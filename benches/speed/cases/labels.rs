@@ -1,8 +1,8 @@
-//! The `label` cases.
+//! The `label` cases, and the histogram, which has their loop shape.
 
 use cuarray::Real;
 use cuarray::prelude::*;
-use ndarray::{Array2, Zip};
+use ndarray::{Array1, Array2, Zip};
 use rand::Rng;
 
 use super::Cases;
@@ -51,5 +51,21 @@ pub fn centres(cases: &mut Cases) {
     });
     cases.add("label/center_4096x4096_1k_scattered", move |b| {
         time_centres(b, &image(b)?, &b.random(&[4096, 4096], |rng| rng.random_range(0..=1000))?, 1000)
+    });
+}
+
+pub fn histogram(cases: &mut Cases) {
+    cases.add("order/histogram_256", |b| {
+        let x = b.normal::<f32>(&b.shape([1 << 26]))?;
+        let run = |x: &Array1<f32>| {
+            let mut counts = Array1::<i64>::zeros(256);
+            for &x in x.iter().filter(|x| x.abs() <= 4.0) {
+                counts[(((x * 32.0).floor() + 128.0) as usize).min(255)] += 1;
+            }
+            counts
+        };
+        let reference =
+            Reference { check: Check::Sum, rows: x.size(), work: 1, inputs: |rows| x.flat(rows), run };
+        b.time(4 * x.size(), || x.histogram(256, (-4.0, 4.0)), &reference)
     });
 }

@@ -34,5 +34,6 @@ pub fn all() -> Vec<Case> {
     distances::gathered(&mut cases);
     distances::pairwise(&mut cases);
     labels::centres(&mut cases);
+    labels::histogram(&mut cases);
     cases.0
 }

@@ -1,5 +1,6 @@
 //! Holds the bytes fixed and varies shape, type and layout, in search of a slow corner.
 
+mod labels;
 mod point;
 
 use std::time::Duration;
@@ -133,6 +134,7 @@ impl Sweep<'_> {
 }
 
 pub fn run(device: &Device, options: &Options, tally: &mut Tally) -> Outcome {
+    labels::run(device, options, tally);
     let bytes = if device.is_cuda() { GPU_BYTES } else { CPU_BYTES };
     let mut sweep = Sweep { device, options, tally, bytes, copy: None, shares: Vec::new() };
     sweep.over::<f32>("f32")?;

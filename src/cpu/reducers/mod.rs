@@ -155,8 +155,9 @@ impl<R: Reducer> Untyped for Erased<R> {
     }
 
     unsafe fn fold_segments(&self, states: *mut u8, batch: &Batch, row: usize, segments: &Segments) {
-        if const { !(R::IS_FINISHED && R::VECTORIZES && size_of::<R::Value>() == 8) } {
-            unreachable!("segment loops take sums and maxima of 64-bit types");
+        let is_taken = const { size_of::<R::Value>() == 8 || matches!(R::Value::DTYPE, DType::Bool) };
+        if const { !(R::IS_FINISHED && R::VECTORIZES) } || !is_taken {
+            unreachable!("segment loops take sums and extrema of 64-bit types, and counts");
         } else {
             // SAFETY: the trait's contract.
             let (states, row) =

@@ -1,0 +1,152 @@
+//! Each measurement as a formula over a group's folds.
+
+use std::sync::{Arc, OnceLock};
+
+use super::group::{Group, clamp_keys};
+use crate::dtype::DType;
+use crate::error::Result;
+use crate::graph::Lazy;
+use crate::graph::histogram::Bins;
+use crate::layout::AxisSet;
+use crate::op::Reducer;
+
+/// What the folds of every group read. They share the work, as they share the nodes.
+pub(super) struct Image {
+    pub values: Lazy,
+    /// The values in `f64`.
+    masses: Lazy,
+    coordinates: OnceLock<Vec<Lazy>>,
+    moments: OnceLock<Vec<Lazy>>,
+}
+
+impl Image {
+    pub fn new(values: Lazy) -> Arc<Self> {
+        let (values, (coordinates, moments)) = (values.reusable(), Default::default());
+        Arc::new(Self { masses: values.cast(DType::F64), values, coordinates, moments })
+    }
+
+    fn coordinates(&self) -> Result<&[Lazy]> {
+        let node = self.values.node()?;
+        let (device, shape) = (node.device()?, &node.shape);
+        let along = |axis| Lazy::position(device, shape, AxisSet::from_iter([axis]));
+        Ok(self.coordinates.get_or_init(|| (0..shape.len()).map(along).collect()))
+    }
+
+    fn moments(&self) -> Result<&[Lazy]> {
+        let moments = self.coordinates()?.iter().map(|along| &self.masses * along.cast(DType::F64));
+        Ok(self.moments.get_or_init(|| moments.collect()))
+    }
+}
+
+/// A group of regions on an image. Folds that several measurements need are built once, and so run once.
+pub(super) struct Formulas {
+    pub group: Group,
+    image: Arc<Image>,
+    area: OnceLock<Lazy>,
+    sum: OnceLock<Lazy>,
+    variance: OnceLock<Lazy>,
+    extrema: [OnceLock<Lazy>; 2],
+}
+
+impl Formulas {
+    pub fn new(group: Group, image: &Arc<Image>) -> Self {
+        let (area, sum, variance, extrema) = Default::default();
+        Self { group, image: image.clone(), area, sum, variance, extrema }
+    }
+
+    fn count(&self) -> Lazy {
+        self.image.values.then(|image| self.group.area(image))
+    }
+
+    pub fn area(&self) -> Lazy {
+        self.area.get_or_init(|| self.count()).clone()
+    }
+
+    pub fn sum(&self) -> Lazy {
+        self.sum.get_or_init(|| self.group.fold(Reducer::Sum, &self.image.masses)).clone()
+    }
+
+    pub fn mean(&self) -> Lazy {
+        self.sum() / self.area().cast(DType::F64)
+    }
+
+    pub fn variance(&self) -> Lazy {
+        let (group, masses) = (&self.group, &self.image.masses);
+        let variance = || match group {
+            Group::Masked { .. } => group.fold(Reducer::Deviance, masses) / self.area().cast(DType::F64),
+            // A second pass, since squares about anything but the mean would cancel. It counts again, which keeps the
+            // first count in the first pass.
+            Group::Keyed { .. } => {
+                group.fold(Reducer::Sum, &(masses - group.at_pixels(&self.mean())).square())
+                    / self.count().cast(DType::F64)
+            }
+        };
+        self.variance.get_or_init(variance).clone()
+    }
+
+    /// `reducer` is `Min` or `Max`, here and below.
+    fn exact_extremum(&self, reducer: Reducer) -> &Lazy {
+        self.extrema[usize::from(reducer == Reducer::Max)]
+            .get_or_init(|| self.group.fold(reducer, &self.image.values))
+    }
+
+    pub fn extremum(&self, reducer: Reducer) -> Lazy {
+        self.unless_empty(&self.exact_extremum(reducer).cast(DType::F64), f64::NAN)
+    }
+
+    /// The coordinates of the first pixel that holds the extremum.
+    pub fn position(&self, reducer: Reducer) -> Result<Vec<Lazy>> {
+        let image = self.image.values.node()?;
+        let place = if let Group::Masked { .. } = self.group {
+            self.group.fold(
+                if reducer == Reducer::Max { Reducer::ArgMax } else { Reducer::ArgMin },
+                &self.image.values,
+            )
+        } else {
+            let best = self.group.at_pixels(self.exact_extremum(reducer));
+            let values = self.image.values.cast(best.node()?.dtype);
+            let places = Lazy::position(image.device()?, &image.shape, (0..image.shape.len()).collect());
+            let is_best = values.equal(&best) | values.isnan();
+            self.group.fold(Reducer::Min, &is_best.select(&places, &places.constant(i64::MAX)))
+        };
+        let place = place.equal(&place.constant(i64::MAX)).select(&place.constant(0), &place);
+        let coordinate = |axis: usize| {
+            let stride: usize = image.shape[axis + 1..].iter().product();
+            (&place / place.constant(stride as u64)).remainder(&place.constant(image.shape[axis] as u64))
+        };
+        Ok((0..image.shape.len()).map(coordinate).collect())
+    }
+
+    pub fn centre(&self) -> Result<Vec<Lazy>> {
+        Ok(self
+            .image
+            .moments()?
+            .iter()
+            .map(|moment| self.group.fold(Reducer::Sum, moment) / self.sum())
+            .collect())
+    }
+
+    /// The start and the end along each axis in turn.
+    pub fn bounds(&self) -> Result<Vec<Lazy>> {
+        let ends = |along: &Lazy| {
+            let [first, last] = [Reducer::Min, Reducer::Max].map(|reducer| self.group.fold(reducer, along));
+            let zero = last.constant(0);
+            let is_empty = last.signbit();
+            [is_empty.select(&zero, &first), is_empty.select(&zero, &(&last + last.constant(1)))]
+        };
+        Ok(self.image.coordinates()?.iter().flat_map(ends).collect())
+    }
+
+    /// Of shape `[slots, count]`.
+    pub fn histogram(&self, count: usize, range: (f64, f64)) -> Result<Lazy> {
+        let bins = clamp_keys(&Bins::new(count, range, DType::F64)?.keys(&self.image.values)?, count);
+        let (slots, width) = (self.group.slots(), bins.constant(count as u64));
+        let size = crate::layout::checked_size(&[slots, count])?;
+        let cells = self.group.keys(self.image.values.node()?)? * &width + &bins;
+        Ok(bins.less(&width).select(&cells, &cells.constant(-1)).count_keys(size).reshape(&[slots, count]))
+    }
+
+    fn unless_empty(&self, result: &Lazy, otherwise: f64) -> Lazy {
+        self.area().cast(DType::Bool).select(result, &result.constant(otherwise))
+    }
+}
