@@ -4,6 +4,7 @@ mod bench;
 mod cases;
 mod input;
 mod latency;
+mod lengths;
 mod reference;
 mod report;
 mod sweep;
@@ -25,7 +26,7 @@ const USAGE: &str = "\
 usage: speed [--quick] [--serial] [REGEX]
 
   REGEX     runs what it matches: a case (reduce/sum_rows), a sweep point (sweep/f32/2xN/sum0),
-            or a whole part: yardstick, sweep or latency. The default is everything.
+            or a whole part: yardstick, sweep, lengths or latency. The default is everything.
   --quick   skips criterion and the ndarray timings, and prints each row as it is measured
   --serial  does not compile the kernels from several threads first, so that a crash names its case";
 
@@ -121,6 +122,7 @@ fn run() -> Outcome {
     println!("device: {device} ({})", device.name());
     yardstick(&device, &options, &mut tally)?;
     sweep::run(&device, &options, &mut tally)?;
+    lengths::run(&device, &options, &mut tally)?;
     if options.selects("latency", "latency") {
         tally.attempt("latency", || latency::run(&device));
     }

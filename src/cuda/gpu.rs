@@ -41,6 +41,7 @@ pub(crate) struct Launch {
     passes: usize,
     scratch_bytes: usize,
     zeroes_scratch: bool,
+    next: Option<Box<Launch>>,
 }
 
 impl Gpu {
@@ -151,7 +152,7 @@ impl Gpu {
 
     /// Plans a step's launch the first time, and after that only gives it new addresses and scalars.
     ///
-    /// A step that is not one launch over its own operands and scalars must `run` a copy of itself instead.
+    /// A step that does not launch over its own operands and scalars must `run` a copy of itself instead.
     ///
     /// # Safety
     /// As for `Device::repeat`.
@@ -166,13 +167,16 @@ impl Gpu {
             Some(launch) => launch,
             None => memo.insert(Box::new(fresh()?)),
         };
-        launch.arguments.rebind(step);
+        let mut each = Some(&mut **launch);
+        while let Some(launch) = each {
+            launch.arguments.rebind(step);
+            each = launch.next.as_deref_mut();
+        }
         debug_assert!(launch.arguments.agree_with(&fresh()?.arguments), "planning changed {step:?}");
         // SAFETY: the same contract.
         unsafe { self.enqueue(launch, faults) }
     }
 
-    #[inline]
     fn ready(&self, recipe: &Recipe) -> Result<Launch> {
         let mut arguments = Arguments::default();
         recipe.write_arguments(Context::default(), &mut arguments);
@@ -187,17 +191,34 @@ impl Gpu {
         let function =
             self.kernels.get(&Source { variant: &recipe.variant, argument_bytes }, || self.bind())?;
         let &Recipe { grid, passes, scratch_bytes, zeroes_scratch, .. } = recipe;
-        Ok(Launch { function, arguments, grid, passes, scratch_bytes, zeroes_scratch })
+        let next = recipe.next.as_deref().map(|next| self.ready(next).map(Box::new)).transpose()?;
+        Ok(Launch { function, arguments, grid, passes, scratch_bytes, zeroes_scratch, next })
     }
 
     /// # Safety
     /// The arguments hold operands as `Device::run` requires them.
     unsafe fn enqueue(&'static self, launch: &mut Launch, faults: usize) -> Result<()> {
-        let &mut Launch { function, ref mut arguments, grid, passes, scratch_bytes, zeroes_scratch } = launch;
-        let scratch = (scratch_bytes > 0).then(|| self.pool.allocate(scratch_bytes)).transpose()?;
+        let all = std::iter::successors(Some(&*launch), |launch| launch.next.as_deref());
+        let bytes = all.map(|launch| launch.scratch_bytes).fold(0, usize::max);
+        let scratch = (bytes > 0).then(|| self.pool.allocate(bytes)).transpose()?;
         let scratch = scratch.as_ref().map_or(0, |buffer| buffer.address());
-        arguments.set_context(Context { faults, scratch, counters: self.counters });
         self.bind()?;
+        let mut each = Some(launch);
+        while let Some(launch) = each {
+            // SAFETY: the caller vouches for the operands, and the scratch is this step's own.
+            unsafe { self.enqueue_passes(launch, Context { faults, scratch, counters: self.counters }) }?;
+            each = launch.next.as_deref_mut();
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// As for [`Self::enqueue`], and the context has the scratch that the launch asks for.
+    #[inline]
+    unsafe fn enqueue_passes(&self, launch: &mut Launch, context: Context) -> Result<()> {
+        let &mut Launch { function, ref mut arguments, grid, passes, scratch_bytes, zeroes_scratch, .. } = launch;
+        let scratch = context.scratch;
+        arguments.set_context(context);
         if zeroes_scratch {
             // SAFETY: the scratch is this launch's own, of this size.
             unsafe { result::memset_d8_async(scratch as u64, 0, scratch_bytes, self.stream.cu_stream()) }

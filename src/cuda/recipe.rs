@@ -20,6 +20,13 @@ pub(super) enum Strategy {
     ReduceColumns,
     Pairwise,
     Segment,
+    ScanRows,
+    ScanColumns,
+    ScanCompact,
+    OrderNetwork,
+    OrderSelect,
+    OrderDigits,
+    OrderRadix,
 }
 
 /// All that a kernel's source depends on. It holds no extents, addresses or scalar values.
@@ -50,6 +57,7 @@ impl std::hash::Hash for Variant<'_> {
 pub(super) enum Field {
     Index(usize),
     Divisor(usize),
+    Float(f64),
 }
 
 #[derive(Debug)]
@@ -60,7 +68,10 @@ pub(super) struct Recipe<'s> {
     /// How many times the kernel is launched, with `pass` counting up.
     pub passes: usize,
     pub scratch_bytes: usize,
+    /// Whether its `scratch_bytes` are cleared before the first pass.
     pub zeroes_scratch: bool,
+    /// Another kernel of the same step, which runs after this one on the same nests and the same scratch.
+    pub next: Option<Box<Recipe<'s>>>,
 }
 
 /// The addresses in the kernel's `Context`.
@@ -86,6 +97,7 @@ impl<'s> Recipe<'s> {
             passes: 1,
             scratch_bytes: 0,
             zeroes_scratch: false,
+            next: None,
         }
     }
 
@@ -102,6 +114,10 @@ impl<'s> Recipe<'s> {
             match field {
                 Field::Index(value) => arguments.index(value as u64),
                 Field::Divisor(value) => arguments.divisor(value),
+                Field::Float(value) => {
+                    arguments.align();
+                    arguments.push(value);
+                }
             }
         }
         arguments.align();

@@ -18,7 +18,10 @@ macro_rules! headers {
 /// The name and text of each file in `kernels/`.
 pub(super) const HEADERS: &[(&str, &str)] = headers![
     "types.cuh" "tuple.cuh" "index.cuh" "vector.cuh" "operand.cuh" "ops.cuh" "nest.cuh" "reducers.cuh" "collective.cuh"
-    "map/linear.cuh" "map/tiled.cuh" "map/staged.cuh" "reduce/short.cuh" "reduce/rows.cuh" "reduce/columns.cuh" "pairwise.cuh" "segment.cuh"
+    "map/linear.cuh" "map/tiled.cuh" "map/staged.cuh" "reduce/short.cuh" "reduce/rows.cuh" "reduce/columns.cuh" "pairwise.cuh"
+    "scan/prefix.cuh" "scan/rows.cuh" "scan/columns.cuh" "scan/compact.cuh"
+    "order/statistics.cuh" "order/keys.cuh" "order/network.cuh" "order/select.cuh" "order/digits.cuh" "order/radix.cuh"
+    "segment/cells.cuh" "segment/table.cuh" "segment/fold.cuh"
 ];
 
 impl Strategy {
@@ -31,7 +34,14 @@ impl Strategy {
             Self::ReduceRows => "reduce/rows",
             Self::ReduceColumns => "reduce/columns",
             Self::Pairwise => "pairwise",
-            Self::Segment => "segment",
+            Self::Segment => "segment/fold",
+            Self::ScanRows => "scan/rows",
+            Self::ScanColumns => "scan/columns",
+            Self::ScanCompact => "scan/compact",
+            Self::OrderNetwork => "order/network",
+            Self::OrderSelect => "order/select",
+            Self::OrderDigits => "order/digits",
+            Self::OrderRadix => "order/radix",
         }
     }
 
@@ -80,6 +90,8 @@ fn list(items: impl Iterator<Item = String>) -> String {
 fn reducer_type(reducer: Reducer, dtype: DType, ordered: bool) -> String {
     let is_max = matches!(reducer, Reducer::Max | Reducer::ArgMax);
     match reducer {
+        // This declares it; `kernels/order/statistics.cuh` defines it.
+        Reducer::Order(statistic) => format!("struct Order{statistic:?}"),
         Reducer::ArgMin | Reducer::ArgMax => format!("Located<{is_max}, true, {ordered}, {dtype}>"),
         _ if reducer.takes_position(dtype) => format!("Located<{is_max}, false, {ordered}, {dtype}>"),
         Reducer::Min | Reducer::Max => format!("Extremum<{is_max}, {dtype}>"),

@@ -66,7 +66,7 @@ impl Lazy {
     }
 
     /// This expression on `device`, if it is made of scalars and so on none yet.
-    pub(super) fn placed_on(&self, device: &Device) -> Self {
+    pub fn placed_on(&self, device: &Device) -> Self {
         self.then(|node| {
             let other = node.device.as_ref().unwrap_or(device);
             ensure!(other == device, Device, "the operands are on different devices, {device} and {other}");
@@ -302,7 +302,7 @@ fn gather(
     Node::new(Kind::Take { axis, view: Box::new(view) }, source.dtype, shape, inputs).map(Lazy::from)
 }
 
-fn fold(reducer: Reducer, over: Over, shape: Dims, operands: [Option<&Lazy>; 3]) -> Result<Arc<Node>> {
+pub(super) fn fold(reducer: Reducer, over: Over, shape: Dims, operands: [Option<&Lazy>; 3]) -> Result<Arc<Node>> {
     let (domain, size) = common_shape(operands.into_iter().flatten())?;
     let mut inputs = Inputs::new();
     for operand in operands.into_iter().flatten() {

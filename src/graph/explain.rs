@@ -9,7 +9,7 @@ use super::Node;
 use super::evaluate::plan;
 use super::schedule::Planned;
 use crate::error::Result;
-use crate::plan::{LoopShape, Nest, Role};
+use crate::plan::{LoopShape, Nest, Ordered, Role};
 use crate::program::Action;
 
 /// The kernels and temporaries that an evaluation would take. `Display` lists them, a kernel a line.
@@ -66,6 +66,15 @@ pub(crate) fn explain(roots: &[Arc<Node>]) -> Result<Explanation> {
             LoopShape::Reduce { axes, epilogue } => {
                 let axes: Vec<_> = axes.iter().collect();
                 format!("reduce {extents:?} along {axes:?}: {body}; then {}", operations(epilogue))
+            }
+            LoopShape::Ordered { order, epilogue } => {
+                let work = match *order {
+                    Ordered::Scan(axis) => format!("scan {extents:?} along [{axis}]"),
+                    Ordered::Compact => format!("compact {extents:?} into {}", epilogue.size()),
+                    Ordered::Sort(axis) => format!("sort {extents:?} along [{axis}]"),
+                    Ordered::Select(axes, _) => format!("select {extents:?} along {:?}", Vec::from_iter(axes.iter())),
+                };
+                format!("{work}: {body}; then {}", operations(epilogue))
             }
             LoopShape::Segment { epilogue } => {
                 format!("segment {extents:?} into {}: {body}; then {}", epilogue.size(), operations(epilogue))

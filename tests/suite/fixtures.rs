@@ -15,7 +15,8 @@ macro_rules! files {
         pub static $name: File = LazyLock::new(|| parse(include_bytes!(concat!("../fixtures/", $path))));
     )*};
 }
-files!(UNARY "unary.gz", BINARY "binary.gz", POWER "power.gz", CASTS "casts.gz", REDUCTIONS "reductions.gz");
+files!(UNARY "unary.gz", BINARY "binary.gz", POWER "power.gz", CASTS "casts.gz", REDUCTIONS "reductions.gz", ORDER "order.gz");
+files!(MEASUREMENTS "measurements.gz", HISTOGRAMS "histograms.gz");
 
 pub struct Record {
     dtype: String,

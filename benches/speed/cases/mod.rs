@@ -3,6 +3,7 @@
 mod distances;
 mod labels;
 mod maps;
+mod order;
 mod reductions;
 
 use crate::Outcome;
@@ -34,5 +35,7 @@ pub fn all() -> Vec<Case> {
     distances::gathered(&mut cases);
     distances::pairwise(&mut cases);
     labels::centres(&mut cases);
+    labels::histogram(&mut cases);
+    order::yardstick(&mut cases);
     cases.0
 }

@@ -1,0 +1,116 @@
+//! Plans `kernels/scan/`.
+
+use super::packs_at_once;
+use crate::cuda::form::{Form, Loops, ensure_inner, vector_lanes, word_lanes};
+use crate::cuda::recipe::{Field, Recipe, Strategy};
+use crate::cuda::tuning::{self, Card, THREADS, floor_power_of_two, knob};
+use crate::layout::Dims;
+use crate::plan::{Matrices, Nest};
+
+/// Bytes that each thread holds. Blocks wait for each other with them in registers, so it takes twice as many as in
+/// a reduction to keep memory busy.
+const HELD_BYTES: usize = 128;
+
+pub(super) fn scan<'s>(body: &'s mut Nest, axis: usize, epilogue: &'s mut Nest, card: &Card) -> Recipe<'s> {
+    let matrices = Matrices::new(&body.extents, axis);
+    if matrices.columns == 1 { rows(body, epilogue, matrices.rows) } else { columns(body, axis, epilogue, matrices, card) }
+}
+
+/// Both nests with the widest packs that suit the stores, and how many packs a thread takes.
+fn forms<'s>(nests: [&'s Nest; 2], loops: [Loops; 2], most_lanes: usize, bytes: usize) -> ([Form<'s>; 2], usize) {
+    let unrolled = tuning::max_unrolled(nests.map(tuning::cost).iter().sum());
+    let widest = vector_lanes(nests[0]).min(vector_lanes(nests[1])).min(most_lanes);
+    let with = |lanes: usize| [0, 1].map(|k| Form::new(nests[k], loops[k], lanes.min(unrolled)));
+    let mut forms = with(widest);
+    if !forms[1].stores_vectors() {
+        forms = with(word_lanes(widest));
+    }
+    let unroll = packs_at_once(&forms[0], bytes).min(unrolled / forms[0].lanes).min(16);
+    (forms, unroll)
+}
+
+/// One block for each tile, with the scratch of `look_back` in `kernels/scan/prefix.cuh`.
+fn tiled<'s>(strategy: Strategy, [body, epilogue]: [Form<'s>; 2], unroll: usize, state_bytes: usize) -> Recipe<'s> {
+    let (size, tile) = (body.nest.size(), THREADS * body.lanes * unroll);
+    let tiles = size.div_ceil(tile);
+    let mut recipe = Recipe::new(strategy, body, Some(epilogue), size + tile);
+    recipe.variant.resident_blocks = knob("scan_blocks", 4);
+    recipe.variant.constants.push(("UNROLL", unroll));
+    recipe.geometry.push(Field::Index(size));
+    recipe.grid[0] = tiles;
+    // A lone tile posts its state, but reads none.
+    (recipe.scratch_bytes, recipe.zeroes_scratch) = ((tiles + tiles / 31) * 2 * state_bytes, tiles > 1);
+    recipe
+}
+
+fn rows<'s>(body: &'s mut Nest, epilogue: &'s mut Nest, length: usize) -> Recipe<'s> {
+    for nest in [&mut *body, &mut *epilogue] {
+        nest.flatten();
+        ensure_inner(nest, 0);
+    }
+    let state_bytes = body.folded_type().widest().size();
+    let (forms, unroll) = forms([body, epilogue], [Loops::new(0); 2], 32 / state_bytes, knob("scan_bytes", HELD_BYTES));
+    let is_segmented = length < body.size();
+    let mut recipe = tiled(Strategy::ScanRows, forms, unroll, state_bytes);
+    if is_segmented || state_bytes > 8 {
+        recipe.variant.resident_blocks = knob("segmented_blocks", 3);
+    }
+    recipe.variant.constants.push(("SEGMENTED", is_segmented.into()));
+    recipe.geometry.push(Field::Divisor(length));
+    recipe
+}
+
+fn columns<'s>(body: &'s mut Nest, axis: usize, epilogue: &'s mut Nest, matrices: Matrices, card: &Card) -> Recipe<'s> {
+    let Matrices { count, rows, columns } = matrices;
+    let (before, after): (Dims, Dims) = ((0..axis).collect(), (axis + 1..body.extents.len()).collect());
+    let loops = [&mut *body, &mut *epilogue].map(|nest| {
+        let [outer, along, _] = nest.regroup([&before, &[axis], &after]);
+        Loops { restart: outer + along, ..Loops::new(outer) }
+    });
+    let state_bytes = body.folded_type().widest().size();
+    let most_lanes = (32 / state_bytes).min(1 << columns.trailing_zeros().min(2));
+    let (forms, unroll) = forms([body, epilogue], loops, most_lanes, knob("column_bytes", HELD_BYTES));
+    let (lanes, unroll) = (forms[0].lanes, unroll.min(rows.next_power_of_two()));
+    let resident_blocks = knob("column_blocks", 2);
+
+    // A team deepens while there are too few columns to fill the card, until its rows are one cache line.
+    let (packs, wave) = (columns.div_ceil(lanes), card.multiprocessors * resident_blocks);
+    let widest = packs.next_power_of_two().min(THREADS);
+    let narrowest = (knob("column_line", 128) / (lanes * body.folded_type().size())).clamp(1, 32).min(widest);
+    let filling = floor_power_of_two(wave * THREADS / (count * packs)).max(narrowest.max(8) / widest);
+    let down = filling.min(THREADS / narrowest).min(rows.div_ceil(unroll).next_power_of_two()).max(1);
+    let across = widest.min(THREADS / down);
+    let (teams, strips, round) = (THREADS / (across * down), packs.div_ceil(across), down * unroll);
+
+    // Splitting reads everything twice, so it pays only when most of the card would be idle.
+    let tiles = count.div_ceil(teams) * strips;
+    let splits = if teams == 1 && tiles * 3 <= wave && rows > 8 * round { 2 * wave / tiles } else { 1 };
+    let stretch = rows.div_ceil(splits).next_multiple_of(round);
+    let splits = rows.div_ceil(stretch);
+
+    let reach = ((count + teams) * across * down).max((rows + stretch + round + 1) * columns + across * lanes);
+    let [body, epilogue] = forms;
+    let mut recipe = Recipe::new(Strategy::ScanColumns, body, Some(epilogue), reach);
+    recipe.variant.resident_blocks = resident_blocks;
+    recipe.variant.constants.push(("UNROLL", unroll));
+    let [across_bits, down_bits] = [across, down].map(|threads| threads.ilog2() as usize);
+    recipe.geometry.extend([count, rows, columns, across_bits, down_bits, stretch].map(Field::Index));
+    recipe.geometry.push(Field::Divisor(strips));
+    recipe.grid = [tiles, splits];
+    if splits > 1 {
+        (recipe.passes, recipe.scratch_bytes) = (2, tiles * splits * across * lanes * state_bytes);
+    }
+    recipe
+}
+
+pub(super) fn compact<'s>(body: &'s mut Nest, epilogue: &'s mut Nest) -> Recipe<'s> {
+    body.flatten();
+    ensure_inner(body, 0);
+    let lanes = vector_lanes(body).min(16 / body.folded_type().size().max(4));
+    let form = Form::new(body, Loops::new(0), lanes.min(tuning::max_unrolled(tuning::cost(body))));
+    let unroll = packs_at_once(&form, knob("compact_bytes", HELD_BYTES));
+    let forms = [form, Form::new(epilogue, Loops::new(0), 1)];
+    let mut recipe = tiled(Strategy::ScanCompact, forms, unroll, size_of::<u64>());
+    recipe.geometry.push(Field::Index(epilogue.size()));
+    recipe
+}
