@@ -12,7 +12,8 @@ const CPU_SIZE: usize = 1 << 21;
 const BATCH: Duration = Duration::from_millis(1);
 
 /// Both sides of each change of strategy are among them. The last is cut to the whole array.
-const LENGTHS: [usize; 14] = [2, 3, 17, 32, 100, 1024, 1025, 4096, 4097, 8192, 8193, 70_001, 1 << 20, GPU_SIZE];
+const LENGTHS: [usize; 14] =
+    [2, 3, 17, 32, 100, 1024, 1025, 4096, 4097, 8192, 8193, 70_001, 1 << 20, GPU_SIZE];
 
 const KINDS: [&str; 4] = ["random", "sorted", "constant", "few"];
 
@@ -90,7 +91,9 @@ pub fn run(device: &Device, options: &Options, tally: &mut Tally) -> Outcome {
     let checked = |op: &Op, x: &Expr<f32>, axis| (op.holds)(x, &*(op.call)(x, axis)?, axis).item();
     let (random, first_kinds) = (data(device, "random", size)?, rows.iter().filter(|row| row.1 == "random"));
     let points: Vec<_> = first_kinds.flat_map(|row| lengths.map(|length| (row, length))).collect();
-    options.warm(device, &points, |&(&(op, _, axis), length)| drop(checked(op, &shaped(&random, length, axis), axis)));
+    options.warm(device, &points, |&(&(op, _, axis), length)| {
+        drop(checked(op, &shaped(&random, length, axis), axis))
+    });
 
     println!("\nlengths: microseconds for {size} f32, by the length of the lines along axis 1 or 0");
     println!("{:<26}{}", "", lengths.map(|length| format!("{length:>9}")).concat());

@@ -98,7 +98,14 @@ KERNEL(Params) {
         UNROLLED(n, ITEMS) values[n] = first + 32 * n < count ? from.values[source + 32 * n] : value_of(LAST_KEY);
         UNROLLED(n, ITEMS) positions[n] = POSITIONS && first + 32 * n < count ? from.positions[source + 32 * n] : 0;
     }
-    UNROLLED(n, ITEMS) atomicAdd(&slots[warp][digit_of(values[n])], 1);
+    // Four to a register.
+    u32 digits[(ITEMS + 3) / 4] = {};
+    const auto own_digit = [&](int n) { return __byte_perm(digits[n / 4], 0, 0x4440 + n % 4); };
+    UNROLLED(n, ITEMS) {
+        const u32 half = key_of(values[n]) >> (DIGITS > 4 ? pass / 4 * 32 : 0), nibble = 4 * (n % 4);
+        digits[n / 4] = __byte_perm(digits[n / 4], half, (0x3210 & ~(15 << nibble)) | (4 + pass % 4) << nibble);
+        atomicAdd(&slots[warp][__byte_perm(half, 0, 0x4440 + pass % 4)], 1);
+    }
     __syncthreads();
 
     u32 own = 0;
@@ -118,7 +125,7 @@ KERNEL(Params) {
     __syncthreads();
 
     UNROLLED(n, ITEMS) {
-        const u32 digit = digit_of(opaque(values[n])), peers = peers_of(digit);
+        const u32 digit = own_digit(n), peers = peers_of(digit);
         const u32 slot = slots[warp][digit] + __popc(peers & ((1u << lane) - 1));
         __syncwarp();
         if (peers >> lane == 1) slots[warp][digit] = slot + 1;

@@ -91,7 +91,7 @@ KERNEL(Params) {
             scan_down(p, states, carry);
         }
         UNROLLED(u, UNROLL) {
-            UNROLLED(j, LANES) R::add(states[j], {opaque(items[u][j].value)});
+            UNROLLED(j, LANES) R::add(states[j], opaque(items[u][j]));
             Pack<Epilogue> results;
             fetch(results, p.epilogue, target, row + u);
             if (stores) results.finish(p.epilogue, faults, [&](int j) { return Folds::Results{R::finish(states[j])}; });

@@ -1,18 +1,18 @@
 // Prefixes across a warp, a block and a grid. Every order is fixed, so results repeat.
 #pragma once
 #include "collective.cuh"
+#include "nest.cuh"
 
 constexpr int WARPS = THREADS / 32;
 
 // The same value, hidden from the compiler, which would otherwise spend registers on keeping what it derived earlier.
-template <class T> __forceinline__ T opaque(T value) {
+template <class T> __forceinline__ Item<T> opaque(Item<T> item) {
     if constexpr (sizeof(T) == 4) {
-        u32 word = bit_cast<u32>(value);
+        u32 word = bit_cast<u32>(item.value);
         asm volatile("" : "+r"(word));
-        return bit_cast<T>(word);
-    } else {
-        return value;
+        item.value = bit_cast<T>(word);
     }
+    return item;
 }
 
 // `move` shuffles one word. The whole warp calls this, and the three below.

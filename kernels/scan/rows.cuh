@@ -67,7 +67,7 @@ KERNEL(Params) {
         State through = lane == 0 ? carry : R::identity();
         UNROLLED(j, LANES) {
             if (SEGMENTED && places[j] == 0) through = R::identity();
-            R::add(through, {opaque(items[u][j].value)});
+            R::add(through, opaque(items[u][j]));
             states[j] = through;
         }
         const auto reaches = [&](u32 threads) { return !SEGMENTED || places[LANES - 1] >= threads * LANES; };

@@ -3,8 +3,8 @@
 use super::{Array, AsExpr, Expr, Operand};
 use crate::dtype::{DType, Element, Real};
 use crate::error::{Result, Site, ensure};
-use crate::graph::{self, Lazy};
 use crate::graph::order::{Runs, Sample};
+use crate::graph::{self, Lazy};
 use crate::layout::{Axes, IntoIsize};
 use crate::op::Reducer;
 
@@ -19,7 +19,10 @@ pub enum Side {
 }
 
 /// The `q` of [`Expr::quantile`]: one `f64`, or a list of them, which gives the result a new first axis.
-#[diagnostic::on_unimplemented(message = "`{Self}` does not hold quantiles", note = "write `0.5` or `[0.25, 0.75]`")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` does not hold quantiles",
+    note = "write `0.5` or `[0.25, 0.75]`"
+)]
 pub trait Quantiles {
     #[doc(hidden)]
     fn list(&self) -> &[f64];
@@ -85,7 +88,11 @@ impl<T: Element> Expr<T> {
 
     fn nan_as(&self, neutral: u8) -> Lazy {
         let values = &self.lazy;
-        if T::DTYPE.is_inexact() { values.isnan().select(&values.constant(neutral), values) } else { values.clone() }
+        if T::DTYPE.is_inexact() {
+            values.isnan().select(&values.constant(neutral), values)
+        } else {
+            values.clone()
+        }
     }
 
     #[track_caller]
@@ -133,7 +140,11 @@ impl<T: Element> Expr<T> {
     pub fn nonzero(&self) -> Result<Vec<Array<i64>>> {
         Site::here("nonzero").blame(|| {
             let (shape, mask) = (self.shape()?, self.lazy.reusable().cast(DType::Bool));
-            ensure!(!shape.is_empty(), Shape, "an array with no axes has no indices; reshape it to [1] first");
+            ensure!(
+                !shape.is_empty(),
+                Shape,
+                "an array with no axes has no indices; reshape it to [1] first"
+            );
             let mut rest = mask.true_positions(mask.count_true()?);
             let mut indices = Vec::new();
             for &extent in shape[1..].iter().rev() {

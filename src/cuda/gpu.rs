@@ -216,7 +216,8 @@ impl Gpu {
     /// As for [`Self::enqueue`], and the context has the scratch that the launch asks for.
     #[inline]
     unsafe fn enqueue_passes(&self, launch: &mut Launch, context: Context) -> Result<()> {
-        let &mut Launch { function, ref mut arguments, grid, passes, scratch_bytes, zeroes_scratch, .. } = launch;
+        let &mut Launch { function, ref mut arguments, grid, passes, scratch_bytes, zeroes_scratch, .. } =
+            launch;
         let scratch = context.scratch;
         arguments.set_context(context);
         if zeroes_scratch {

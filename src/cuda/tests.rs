@@ -129,9 +129,25 @@ fn ordered_samples() -> Vec<Lazy> {
 #[test]
 #[ignore = "needs NVRTC 13"]
 fn every_kernel_family_compiles() {
-    let kernels: Vec<_> = samples().into_iter().chain(ordered_samples()).flat_map(|sample| kernels(&[sample])).collect();
+    let kernels: Vec<_> =
+        samples().into_iter().chain(ordered_samples()).flat_map(|sample| kernels(&[sample])).collect();
     use Strategy::*;
-    let all = [MapLinear, MapStaged, ReduceShort, ReduceRows, ReduceColumns, Pairwise, Segment, ScanRows, ScanColumns, ScanCompact, OrderNetwork, OrderSelect, OrderDigits, OrderRadix];
+    let all = [
+        MapLinear,
+        MapStaged,
+        ReduceShort,
+        ReduceRows,
+        ReduceColumns,
+        Pairwise,
+        Segment,
+        ScanRows,
+        ScanColumns,
+        ScanCompact,
+        OrderNetwork,
+        OrderSelect,
+        OrderDigits,
+        OrderRadix,
+    ];
     assert_eq!(kernels.iter().map(|kernel| kernel.0).collect::<HashSet<_>>(), all.into());
     compile(&kernels, &ARCHITECTURES);
 }
@@ -200,12 +216,4 @@ fn an_unfit_nvrtc_is_named() {
     };
     assert!(reason(12, 999).contains("is newer than the driver"));
     assert!(reason(13, 999).contains("cannot compile for sm_999"));
-}
-
-#[test]
-#[ignore]
-fn dump_order() {
-    for (i, (strategy, source)) in ordered_samples().into_iter().flat_map(|s| kernels(&[s])).enumerate() {
-        std::fs::write(format!("/tmp/o/k/{i:02}{strategy:?}.cu"), source).unwrap();
-    }
 }

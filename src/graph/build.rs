@@ -302,7 +302,12 @@ fn gather(
     Node::new(Kind::Take { axis, view: Box::new(view) }, source.dtype, shape, inputs).map(Lazy::from)
 }
 
-pub(super) fn fold(reducer: Reducer, over: Over, shape: Dims, operands: [Option<&Lazy>; 3]) -> Result<Arc<Node>> {
+pub(super) fn fold(
+    reducer: Reducer,
+    over: Over,
+    shape: Dims,
+    operands: [Option<&Lazy>; 3],
+) -> Result<Arc<Node>> {
     let (domain, size) = common_shape(operands.into_iter().flatten())?;
     let mut inputs = Inputs::new();
     for operand in operands.into_iter().flatten() {

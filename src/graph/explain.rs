@@ -72,7 +72,9 @@ pub(crate) fn explain(roots: &[Arc<Node>]) -> Result<Explanation> {
                     Ordered::Scan(axis) => format!("scan {extents:?} along [{axis}]"),
                     Ordered::Compact => format!("compact {extents:?} into {}", epilogue.size()),
                     Ordered::Sort(axis) => format!("sort {extents:?} along [{axis}]"),
-                    Ordered::Select(axes, _) => format!("select {extents:?} along {:?}", Vec::from_iter(axes.iter())),
+                    Ordered::Select(axes, _) => {
+                        format!("select {extents:?} along {:?}", Vec::from_iter(axes.iter()))
+                    }
                 };
                 format!("{work}: {body}; then {}", operations(epilogue))
             }

@@ -253,7 +253,9 @@ impl<'g, 's> Lowering<'g, 's> {
 /// Whether two folds can be one kernel.
 pub(super) fn share_pass(a: &Node, b: &Node) -> bool {
     match (&a.kind, &b.kind) {
-        (Kind::Fold { over: Over::Ordered(Ordered::Scan(_) | Ordered::Compact), .. }, _) => std::ptr::eq(a, b),
+        (Kind::Fold { over: Over::Ordered(Ordered::Scan(_) | Ordered::Compact), .. }, _) => {
+            std::ptr::eq(a, b)
+        }
         (Kind::Fold { over: over @ Over::Ordered(_), .. }, Kind::Fold { over: other, .. }) => {
             over == other && Arc::ptr_eq(&a.inputs[0], &b.inputs[0])
         }

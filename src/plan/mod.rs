@@ -40,7 +40,9 @@ impl Step {
     pub fn epilogue(&self) -> Option<&Nest> {
         match &self.shape {
             LoopShape::Map => None,
-            LoopShape::Reduce { epilogue, .. } | LoopShape::Segment { epilogue } | LoopShape::Ordered { epilogue, .. } => Some(epilogue),
+            LoopShape::Reduce { epilogue, .. }
+            | LoopShape::Segment { epilogue }
+            | LoopShape::Ordered { epilogue, .. } => Some(epilogue),
         }
     }
 
@@ -62,7 +64,9 @@ impl Step {
     fn split_mut(&mut self) -> (&mut Nest, Option<&mut Nest>) {
         let epilogue = match &mut self.shape {
             LoopShape::Map => None,
-            LoopShape::Reduce { epilogue, .. } | LoopShape::Segment { epilogue } | LoopShape::Ordered { epilogue, .. } => Some(&mut **epilogue),
+            LoopShape::Reduce { epilogue, .. }
+            | LoopShape::Segment { epilogue }
+            | LoopShape::Ordered { epilogue, .. } => Some(&mut **epilogue),
         };
         (&mut self.body, epilogue)
     }

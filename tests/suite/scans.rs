@@ -6,7 +6,12 @@ use ndarray::{ArrayD, Axis};
 
 use crate::support::{assert_agrees, assert_error, assert_same, random, upload};
 
-fn running<T: Copy, S: Copy>(x: &ArrayD<T>, axis: usize, widen: fn(T) -> S, merge: fn(S, S) -> S) -> ArrayD<S> {
+fn running<T: Copy, S: Copy>(
+    x: &ArrayD<T>,
+    axis: usize,
+    widen: fn(T) -> S,
+    merge: fn(S, S) -> S,
+) -> ArrayD<S> {
     let mut wide = x.mapv(widen);
     wide.accumulate_axis_inplace(Axis(axis), |&before, value| *value = merge(before, *value));
     wide
@@ -100,13 +105,13 @@ tests! {
     }
 
     fn a_mask_covers_the_leading_axes(device) {
-        let x = device.arange(0, 24, 1)?.reshape([4, 3, 2]).permute_dims([1, 0, 2]);
+        let x = device.arange(0_i32, 24, 1)?.reshape([4, 3, 2]).permute_dims([1, 0, 2]);
         let mask = device.array(&[0, 1, 0, 0, 0, 0, 0, 0, 1, 0, 0, 1], [3, 4])?.astype::<bool>();
         let picked = x.compress(&mask)?;
         assert_eq!((picked.shape(), picked.to_vec()?), (&[3, 2][..], vec![6, 7, 4, 5, 22, 23]));
         assert_eq!(x.compress(mask.all(1))?.shape(), [0, 4, 2]);
         assert_eq!(x.compress(mask.any(..))?.shape(), [1, 3, 4, 2]);
-        assert_eq!(x.sum(..).compress(mask.any(..))?.to_vec()?, [276]);
+        assert_eq!(x.sum(..).compress(mask.any(..))?.to_vec()?, [276_i64]);
     }
 
     fn empty_arrays(device) {

@@ -18,7 +18,8 @@ fn compare<T: PartialOrd>(a: &T, b: &T) -> Ordering {
 
 /// Half are spread widely, and half come from a few that include every special value.
 fn mixed<T: Element>(seed: u64, shape: &[usize]) -> ArrayD<T> {
-    let few = [0.0, -0.0, 1.0, -1.0, 1e-42, -1e-42, -5e-324, f64::NAN, -f64::NAN, f64::INFINITY, f64::NEG_INFINITY];
+    let few =
+        [0.0, -0.0, 1.0, -1.0, 1e-42, -1e-42, -5e-324, f64::NAN, -f64::NAN, f64::INFINITY, f64::NEG_INFINITY];
     let (mut rng, top) = (rng(seed), 2_f64.powi(8 * size_of::<T>() as i32 - 1));
     ArrayD::from_shape_simple_fn(shape, || {
         T::from_f64(if rng.random() { rng.random_range(-top..top) } else { *few.choose(&mut rng).unwrap() })
@@ -28,7 +29,9 @@ fn mixed<T: Element>(seed: u64, shape: &[usize]) -> ArrayD<T> {
 /// Each line along `axis` in stable order, and the positions that its values had.
 fn sorted<T: Real>(x: &ArrayD<T>, axis: usize, order: fn(&T, &T) -> Ordering) -> (ArrayD<T>, ArrayD<i64>) {
     let (mut values, mut positions) = (x.clone(), ArrayD::zeros(x.shape()));
-    for (mut values, mut positions) in values.lanes_mut(Axis(axis)).into_iter().zip(positions.lanes_mut(Axis(axis))) {
+    for (mut values, mut positions) in
+        values.lanes_mut(Axis(axis)).into_iter().zip(positions.lanes_mut(Axis(axis)))
+    {
         let mut pairs: Vec<_> = values.iter().copied().zip(0..).collect();
         pairs.sort_by(|a, b| order(&a.0, &b.0));
         pairs.into_iter().enumerate().for_each(|(i, pair)| (values[i], positions[i]) = pair);
@@ -61,7 +64,12 @@ fn quantile(line: &[f64], q: f64) -> f64 {
     if weight < 0.5 { below + (above - below) * weight } else { above - (above - below) * (1.0 - weight) }
 }
 
-fn check_quantiles<T: Real>(device: &Device, host: &ArrayD<T>, axis: usize, wide: fn(T) -> f64) -> Result<()> {
+fn check_quantiles<T: Real>(
+    device: &Device,
+    host: &ArrayD<T>,
+    axis: usize,
+    wide: fn(T) -> f64,
+) -> Result<()> {
     let (x, lines) = (upload(device, host)?, sorted(host, axis, compare).0.mapv(wide));
     for q in [0.0, 0.31, 0.5, 1.0] {
         let expected = lines.map_axis(Axis(axis), |line| {
@@ -74,7 +82,8 @@ fn check_quantiles<T: Real>(device: &Device, host: &ArrayD<T>, axis: usize, wide
 
 fn selects<T: Real>(device: &Device, wide: fn(T) -> f64) -> Result<()> {
     for length in [1, 2, 31, 1000, 4097, 9000, 70_001] {
-        let (shape, top) = ([(12_000 / length).clamp(2, 300), length], 2_f64.powi(8 * size_of::<T>() as i32 - 1));
+        let (shape, top) =
+            ([(12_000 / length).clamp(2, 300), length], 2_f64.powi(8 * size_of::<T>() as i32 - 1));
         check_quantiles(device, &random::<T>(7, &shape, -top, top), 1, wide)?;
         check_quantiles(device, &mixed::<T>(8, &shape), 1, wide)?;
     }
@@ -132,7 +141,7 @@ tests! {
         let x = device.array(&[10.0, f32::NAN, 30.0, 20.0, 50.0], [5])?;
         assert!(x.median(..).item()?.is_nan());
         assert_eq!(x.nanmedian(..).item()?, 25.0);
-        let z = device.array(&[(4.0, 1.0), (1.0, f32::NAN), (2.0, 5.0)].map(Complex32::from), [3])?;
+        let z = device.array(&[(4.0, 1.0), (1.0, f32::NAN), (2.0, 5.0)].map(|(re, im)| Complex32::new(re, im)), [3])?;
         assert!(z.median(..).item()?.is_nan());
         assert_eq!(z.nanmedian(..).item()?, Complex32::new(3.0, 3.0));
     }

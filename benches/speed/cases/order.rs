@@ -54,9 +54,14 @@ struct Sampled<Sample, Whole> {
 }
 
 impl<Sample: Fn() -> Vec<f32>, Whole: Oracle> Oracle for Sampled<Sample, Whole> {
-    fn verify(&self, tolerance: f64, fetch: &dyn Fn(Option<Range<usize>>) -> Result<Vec<Complex64>>) -> Outcome {
+    fn verify(
+        &self,
+        tolerance: f64,
+        fetch: &dyn Fn(Option<Range<usize>>) -> Result<Vec<Complex64>>,
+    ) -> Outcome {
         let run = |(): &()| Array1::from((self.sample)());
-        Reference { check: Check::FirstPeriod, rows: 1, work: 1, inputs: |_| (), run }.verify(tolerance, fetch)
+        Reference { check: Check::FirstPeriod, rows: 1, work: 1, inputs: |_| (), run }
+            .verify(tolerance, fetch)
     }
 
     fn seconds(&self) -> (f64, bool) {
@@ -90,7 +95,12 @@ fn time_sampled(
     sample: impl Fn() -> Vec<f32>,
     whole: impl Oracle,
 ) -> Outcome<Figures> {
-    b.time_call(bytes, call, |all| (all.reshape([-1]).slice(s![..;STEP]) * 1.0).eval(), &Sampled { sample, whole })
+    b.time_call(
+        bytes,
+        call,
+        |all| (all.reshape([-1]).slice(s![..;STEP]) * 1.0).eval(),
+        &Sampled { sample, whole },
+    )
 }
 
 pub fn yardstick(cases: &mut Cases) {
@@ -123,7 +133,11 @@ pub fn yardstick(cases: &mut Cases) {
             let middle = ranked(&x, [(x.size() - 1) / 2, x.size() / 2].into_iter());
             vec![middle[0].midpoint(middle[1])]
         };
-        b.time(4 * x.size(), || x.median(..), &Sampled { sample, whole: by_rows(&x, |row| vec![median(row)]) })
+        b.time(
+            4 * x.size(),
+            || x.median(..),
+            &Sampled { sample, whole: by_rows(&x, |row| vec![median(row)]) },
+        )
     });
     cases.add("order/nanmedian_31x2048x1024_axis0", |b| {
         let x = b.with_nans(&[31, b.fit(2048, 31 * 1024), 1024], 100)?;
@@ -131,7 +145,8 @@ pub fn yardstick(cases: &mut Cases) {
     });
     cases.add("order/compress_half", |b| {
         let x = vector(b, SIZE)?;
-        let positive = |values: ArrayView1<f32>| values.iter().copied().filter(|&x| x > 0.0).collect::<Vec<_>>();
+        let positive =
+            |values: ArrayView1<f32>| values.iter().copied().filter(|&x| x > 0.0).collect::<Vec<_>>();
         let sample = || positive(x.flat(0..x.size()).view()).into_iter().step_by(STEP).collect();
         time_sampled(b, 6 * x.size(), || x.compress(x.greater(0.0)), sample, by_rows(&x, positive))
     });

@@ -92,7 +92,8 @@ impl<K: Key> Coding<K> {
 
     /// Turns sorted keys back into the values that they came from.
     pub fn decode_all(self, keys: &mut [K], ties: &Ties<K>) {
-        let first_zero = if ties.zeros.is_empty() { 0 } else { keys.partition_point(|&key| key < K::TOP_BIT) };
+        let first_zero =
+            if ties.zeros.is_empty() { 0 } else { keys.partition_point(|&key| key < K::TOP_BIT) };
         let all = &mut *keys;
         vectorized!(false, all.iter_mut().for_each(|key| *key = self.decode(*key)));
         keys[first_zero..][..ties.zeros.len()].copy_from_slice(&ties.zeros);
@@ -103,21 +104,27 @@ impl<K: Key> Coding<K> {
     /// Each list is empty if decoding alone restores it.
     pub fn ties(self, values: &[K]) -> Ties<K> {
         let Self::Float { infinity } = self else { return Ties { zeros: Vec::new(), nans: Vec::new() } };
-        let (is_zero, is_nan) = (|bits: &K| *bits & !K::TOP_BIT == K::zero(), |bits: &K| *bits & !K::TOP_BIT > infinity);
+        let (is_zero, is_nan) =
+            (|bits: &K| *bits & !K::TOP_BIT == K::zero(), |bits: &K| *bits & !K::TOP_BIT > infinity);
         let (mut has_negative_zero, mut has_nan) = (false, false);
         for bits in values {
             has_negative_zero |= *bits == K::TOP_BIT;
             has_nan |= is_nan(bits);
         }
         let among = |wanted: bool| values[..if wanted { values.len() } else { 0 }].iter().copied();
-        Ties { zeros: among(has_negative_zero).filter(is_zero).collect(), nans: among(has_nan).filter(is_nan).collect() }
+        Ties {
+            zeros: among(has_negative_zero).filter(is_zero).collect(),
+            nans: among(has_nan).filter(is_nan).collect(),
+        }
     }
 
     /// How many keys are not NaN.
     pub fn count_numbers(self, keys: &[K]) -> usize {
         match self {
             Self::Integer { .. } => keys.len(),
-            Self::Float { .. } => vectorized!(false, keys.iter().filter(|&&key| key != K::max_value()).count()),
+            Self::Float { .. } => {
+                vectorized!(false, keys.iter().filter(|&&key| key != K::max_value()).count())
+            }
         }
     }
 }

@@ -33,7 +33,9 @@ pub unsafe fn run(body: &mut Nest, order: Ordered, epilogue: &mut Nest, faults: 
             Ordered::Scan(axis) => scan::run(body, axis, epilogue, faults),
             Ordered::Compact => with_word!(dtype.size(), W => compact::<W>(body, epilogue, faults)),
             Ordered::Sort(axis) => with_key!(dtype, K => sort::<K>(body, axis, epilogue, faults)),
-            Ordered::Select(axes, rank) => with_key!(dtype, K => select::<K>(body, axes, rank, epilogue, faults)),
+            Ordered::Select(axes, rank) => {
+                with_key!(dtype, K => select::<K>(body, axes, rank, epilogue, faults))
+            }
         }
     }
 }
@@ -89,7 +91,8 @@ unsafe fn sort<K: Key>(body: &Nest, axis: usize, epilogue: &Nest, faults: usize)
     let (dtype, length) = (body.folded_type(), body.extents[axis]);
     let (coding, lines) = (Coding::<K>::of(dtype), body.size() / length);
     let values = Staged::new(dtype, body, &[axis])?;
-    let positions = body.wants(Statistic::Position).then(|| Staged::new(DType::I64, body, &[axis])).transpose()?;
+    let positions =
+        body.wants(Statistic::Position).then(|| Staged::new(DType::I64, body, &[axis])).transpose()?;
     // SAFETY: the caller vouches for the body.
     unsafe { staging::run_body(body, &values, None, faults) };
     share_lines(lines, length, |lines| {
@@ -108,7 +111,9 @@ unsafe fn sort<K: Key>(body: &Nest, axis: usize, epilogue: &Nest, faults: usize)
             sort_positions::<K, u128>(lines, length, coding)
         }
     })?;
-    let result = |statistic| positions.as_ref().filter(|_| statistic == Statistic::Position).unwrap_or(&values).clone();
+    let result = |statistic| {
+        positions.as_ref().filter(|_| statistic == Statistic::Position).unwrap_or(&values).clone()
+    };
     // SAFETY: the caller vouches for the epilogue, and the tasks have filled the buffers.
     unsafe { staging::run_epilogue(body, epilogue, result, faults) };
     Ok(())
@@ -141,7 +146,8 @@ fn sort_positions<'a, K: Key, W: Key>(
         }
         sort_words(words);
         for ((key, position), word) in values.iter_mut().zip(positions).zip(&*words) {
-            (*key, *position) = (K::truncate(word.widen() >> half), (word.widen() & ((1 << half) - 1)) as i64);
+            (*key, *position) =
+                (K::truncate(word.widen() >> half), (word.widen() & ((1 << half) - 1)) as i64);
         }
         coding.decode_all(values, &ties);
     }
@@ -150,7 +156,13 @@ fn sort_positions<'a, K: Key, W: Key>(
 
 /// # Safety
 /// As for [`run`], and `K` has the values' size.
-unsafe fn select<K: Key>(body: &Nest, axes: AxisSet, rank: Rank, epilogue: &Nest, faults: usize) -> Result<()> {
+unsafe fn select<K: Key>(
+    body: &Nest,
+    axes: AxisSet,
+    rank: Rank,
+    epilogue: &Nest,
+    faults: usize,
+) -> Result<()> {
     let (dtype, length) = (body.folded_type(), axes.size(&body.extents));
     let coding = Coding::<K>::of(dtype);
     let values = Staged::new(dtype, body, &body.split_axes(axes)[1])?;
@@ -169,8 +181,10 @@ unsafe fn select<K: Key>(body: &Nest, axes: AxisSet, rank: Rank, epilogue: &Nest
             let count = coding.count_numbers(keys);
             let place = rank.among(count);
             let (_, &mut key, later) = keys.select_nth_unstable(place);
-            let next = if place + 1 < count { later.iter().copied().fold(K::max_value(), K::min) } else { key };
-            (selected[index], nexts[index], counts[index]) = (coding.decode(key), coding.decode(next), count as i64);
+            let next =
+                if place + 1 < count { later.iter().copied().fold(K::max_value(), K::min) } else { key };
+            (selected[index], nexts[index], counts[index]) =
+                (coding.decode(key), coding.decode(next), count as i64);
         }
         Ok(())
     })?;

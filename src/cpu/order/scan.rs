@@ -21,7 +21,8 @@ pub unsafe fn run(body: &mut Nest, axis: usize, epilogue: &mut Nest, faults: usi
     let multiplies = body.reducers().eq([Reducer::Product]);
     body.flatten();
     epilogue.flatten();
-    let scan = Scan { matrices, body: compile_epilogue(body, faults), epilogue: compile_epilogue(epilogue, faults) };
+    let scan =
+        Scan { matrices, body: compile_epilogue(body, faults), epilogue: compile_epilogue(epilogue, faults) };
     // Multiplying by the identity would turn an infinite part into NaN.
     let complex_product = |a: Complex64, b| if a == Complex64::ONE { b } else { a * b };
     // SAFETY: the same contract, and each state has the bits of the widest type.
@@ -104,7 +105,9 @@ impl Scan {
                 }
             };
             let (end, step) = (numbers.end * size, TILE / columns * columns);
-            (numbers.start * size..end).step_by(step).for_each(|start| run_tile(start..end.min(start + step), &mut scan));
+            (numbers.start * size..end)
+                .step_by(step)
+                .for_each(|start| run_tile(start..end.min(start + step), &mut scan));
         };
         let threads = Threads::for_work((count * size).saturating_mul(self.body.cost + self.epilogue.cost));
         threads.share(count * strips, TASK.div_ceil(size / strips), &task);

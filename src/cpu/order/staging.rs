@@ -36,7 +36,11 @@ fn strides(extents: &[usize], along: &[usize]) -> Dims<isize> {
 impl Staged {
     /// Each line along the axes `along` is contiguous.
     pub fn new(dtype: DType, nest: &Nest, along: &[usize]) -> Result<Self> {
-        Ok(Self { dtype, buffer: pool().allocate(nest.size() * dtype.size())?, strides: strides(&nest.extents, along) })
+        Ok(Self {
+            dtype,
+            buffer: pool().allocate(nest.size() * dtype.size())?,
+            strides: strides(&nest.extents, along),
+        })
     }
 
     /// The first elements, for a nest that has no more positions.
@@ -64,7 +68,8 @@ impl Staged {
     }
 
     fn attach(&self, nest: &mut Nest, role: Role) -> u16 {
-        let (dtype, memory, strides) = (self.dtype, Memory::Buffer(self.buffer.clone()), self.strides.clone());
+        let (dtype, memory, strides) =
+            (self.dtype, Memory::Buffer(self.buffer.clone()), self.strides.clone());
         nest.operands.push(Operand { role, dtype, memory, offset: 0, strides, pitch: 0, choices: 1 });
         nest.operands.len() as u16 - 1
     }
@@ -83,7 +88,8 @@ pub unsafe fn run_body(body: &Nest, values: &Staged, skips: Option<&Staged>, fau
     nest.program.truncate(first);
     for (value, staged) in [(value, values)].into_iter().chain(skip.zip(skips)) {
         let operand = staged.attach(&mut nest, Role::Store);
-        nest.program.push(Instr { dtype: staged.dtype, action: Action::Store { operand, index: None, value } });
+        nest.program
+            .push(Instr { dtype: staged.dtype, action: Action::Store { operand, index: None, value } });
     }
     // SAFETY: the same contract.
     unsafe { map::run(&mut nest, faults) }
@@ -91,7 +97,12 @@ pub unsafe fn run_body(body: &Nest, values: &Staged, skips: Option<&Staged>, fau
 
 /// # Safety
 /// As for `Device::run`, and each result has a value for each position of the epilogue.
-pub unsafe fn run_epilogue(body: &Nest, epilogue: &Nest, result: impl Fn(Statistic) -> Staged, faults: usize) {
+pub unsafe fn run_epilogue(
+    body: &Nest,
+    epilogue: &Nest,
+    result: impl Fn(Statistic) -> Staged,
+    faults: usize,
+) {
     let mut nest = epilogue.clone();
     for index in 0..nest.program.len() {
         if let Action::Folded { fold } = nest.program[index].action

@@ -8,7 +8,12 @@ use super::recipe::Recipe;
 use super::tuning::{self, Card, floor_power_of_two};
 use crate::plan::{Nest, Ordered};
 
-pub(super) fn prepare<'s>(body: &'s mut Nest, order: Ordered, epilogue: &'s mut Nest, card: &Card) -> Recipe<'s> {
+pub(super) fn prepare<'s>(
+    body: &'s mut Nest,
+    order: Ordered,
+    epilogue: &'s mut Nest,
+    card: &Card,
+) -> Recipe<'s> {
     match order {
         Ordered::Scan(axis) => scan::scan(body, axis, epilogue, card),
         Ordered::Compact => scan::compact(body, epilogue),

@@ -13,11 +13,20 @@ const HELD_BYTES: usize = 128;
 
 pub(super) fn scan<'s>(body: &'s mut Nest, axis: usize, epilogue: &'s mut Nest, card: &Card) -> Recipe<'s> {
     let matrices = Matrices::new(&body.extents, axis);
-    if matrices.columns == 1 { rows(body, epilogue, matrices.rows) } else { columns(body, axis, epilogue, matrices, card) }
+    if matrices.columns == 1 {
+        rows(body, epilogue, matrices.rows)
+    } else {
+        columns(body, axis, epilogue, matrices, card)
+    }
 }
 
 /// Both nests with the widest packs that suit the stores, and how many packs a thread takes.
-fn forms<'s>(nests: [&'s Nest; 2], loops: [Loops; 2], most_lanes: usize, bytes: usize) -> ([Form<'s>; 2], usize) {
+fn forms<'s>(
+    nests: [&'s Nest; 2],
+    loops: [Loops; 2],
+    most_lanes: usize,
+    bytes: usize,
+) -> ([Form<'s>; 2], usize) {
     let unrolled = tuning::max_unrolled(nests.map(tuning::cost).iter().sum());
     let widest = vector_lanes(nests[0]).min(vector_lanes(nests[1])).min(most_lanes);
     let with = |lanes: usize| [0, 1].map(|k| Form::new(nests[k], loops[k], lanes.min(unrolled)));
@@ -30,7 +39,12 @@ fn forms<'s>(nests: [&'s Nest; 2], loops: [Loops; 2], most_lanes: usize, bytes: 
 }
 
 /// One block for each tile, with the scratch of `look_back` in `kernels/scan/prefix.cuh`.
-fn tiled<'s>(strategy: Strategy, [body, epilogue]: [Form<'s>; 2], unroll: usize, state_bytes: usize) -> Recipe<'s> {
+fn tiled<'s>(
+    strategy: Strategy,
+    [body, epilogue]: [Form<'s>; 2],
+    unroll: usize,
+    state_bytes: usize,
+) -> Recipe<'s> {
     let (size, tile) = (body.nest.size(), THREADS * body.lanes * unroll);
     let tiles = size.div_ceil(tile);
     let mut recipe = Recipe::new(strategy, body, Some(epilogue), size + tile);
@@ -49,7 +63,8 @@ fn rows<'s>(body: &'s mut Nest, epilogue: &'s mut Nest, length: usize) -> Recipe
         ensure_inner(nest, 0);
     }
     let state_bytes = body.folded_type().widest().size();
-    let (forms, unroll) = forms([body, epilogue], [Loops::new(0); 2], 32 / state_bytes, knob("scan_bytes", HELD_BYTES));
+    let (forms, unroll) =
+        forms([body, epilogue], [Loops::new(0); 2], 32 / state_bytes, knob("scan_bytes", HELD_BYTES));
     let is_segmented = length < body.size();
     let mut recipe = tiled(Strategy::ScanRows, forms, unroll, state_bytes);
     if is_segmented || state_bytes > 8 {
@@ -60,7 +75,13 @@ fn rows<'s>(body: &'s mut Nest, epilogue: &'s mut Nest, length: usize) -> Recipe
     recipe
 }
 
-fn columns<'s>(body: &'s mut Nest, axis: usize, epilogue: &'s mut Nest, matrices: Matrices, card: &Card) -> Recipe<'s> {
+fn columns<'s>(
+    body: &'s mut Nest,
+    axis: usize,
+    epilogue: &'s mut Nest,
+    matrices: Matrices,
+    card: &Card,
+) -> Recipe<'s> {
     let Matrices { count, rows, columns } = matrices;
     let (before, after): (Dims, Dims) = ((0..axis).collect(), (axis + 1..body.extents.len()).collect());
     let loops = [&mut *body, &mut *epilogue].map(|nest| {
@@ -88,7 +109,8 @@ fn columns<'s>(body: &'s mut Nest, axis: usize, epilogue: &'s mut Nest, matrices
     let stretch = rows.div_ceil(splits).next_multiple_of(round);
     let splits = rows.div_ceil(stretch);
 
-    let reach = ((count + teams) * across * down).max((rows + stretch + round + 1) * columns + across * lanes);
+    let reach =
+        ((count + teams) * across * down).max((rows + stretch + round + 1) * columns + across * lanes);
     let [body, epilogue] = forms;
     let mut recipe = Recipe::new(Strategy::ScanColumns, body, Some(epilogue), reach);
     recipe.variant.resident_blocks = resident_blocks;

@@ -45,7 +45,7 @@ impl<'s> Lines<'s> {
 
     /// How many of its `items` a thread loads at once, one by one.
     fn batch(self, items: usize) -> usize {
-        packs_at_once(&self.form(1), knob("batch_bytes", HELD_BYTES)).min(1 << items.trailing_zeros())
+        packs_at_once(&self.form(1), knob("batch_bytes", BYTES_IN_FLIGHT)).min(1 << items.trailing_zeros())
     }
 
     fn key_bytes(self) -> usize {
@@ -60,7 +60,8 @@ impl<'s> Lines<'s> {
 
     /// A kernel that counts keys, with a block for each stretch of a line.
     fn counting(self, strategy: Strategy, epilogue: Form<'s>, card: &Card) -> Recipe<'s> {
-        let form = self.form(vector_lanes(self.nest).min(4).min(tuning::max_unrolled(tuning::cost(self.nest))));
+        let form =
+            self.form(vector_lanes(self.nest).min(4).min(tuning::max_unrolled(tuning::cost(self.nest))));
         let unroll = packs_at_once(&form, BYTES_IN_FLIGHT);
         let round = THREADS * form.lanes * unroll;
         // Each block ends by adding its counts to the line's, so it takes several rounds even if the card is not full.
@@ -91,7 +92,13 @@ pub(super) fn sort<'s>(body: &'s mut Nest, axis: usize, epilogue: &'s mut Nest, 
     }
 }
 
-pub(super) fn select<'s>(body: &'s mut Nest, axes: AxisSet, rank: Rank, epilogue: &'s mut Nest, card: &Card) -> Recipe<'s> {
+pub(super) fn select<'s>(
+    body: &'s mut Nest,
+    axes: AxisSet,
+    rank: Rank,
+    epilogue: &'s mut Nest,
+    card: &Card,
+) -> Recipe<'s> {
     let lines = Lines::arrange(body, axes);
     epilogue.flatten();
     ensure_inner(epilogue, 0);

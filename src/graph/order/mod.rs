@@ -34,7 +34,9 @@ impl Sorted {
 
 impl Lazy {
     fn ordered(&self, statistic: Statistic, order: Ordered, shape: Dims, skip: Option<&Self>) -> Self {
-        Self::attempt(|| fold(Reducer::Order(statistic), Over::Ordered(order), shape, [Some(self), skip, None]))
+        Self::attempt(|| {
+            fold(Reducer::Order(statistic), Over::Ordered(order), shape, [Some(self), skip, None])
+        })
     }
 
     /// These real values in a type that has keys, ready for several folds to share.
@@ -69,7 +71,9 @@ impl Lazy {
     pub fn compact(&self, mask: &Self, count: usize) -> Self {
         self.then(|node| {
             let (values, skip) = (self.reusable().cast(node.dtype.working()), mask.bitwise_invert());
-            Ok(values.ordered(Statistic::Value, Ordered::Compact, smallvec![count], Some(&skip)).cast(node.dtype))
+            Ok(values
+                .ordered(Statistic::Value, Ordered::Compact, smallvec![count], Some(&skip))
+                .cast(node.dtype))
         })
     }
 
@@ -82,7 +86,8 @@ impl Lazy {
     /// The row-major positions at which these `bool`s hold, which they do `count` times.
     pub fn true_positions(&self, count: usize) -> Self {
         self.then(|node| {
-            Ok(Self::position(node.device()?, &node.shape, (0..node.shape.len()).collect()).compact(self, count))
+            Ok(Self::position(node.device()?, &node.shape, (0..node.shape.len()).collect())
+                .compact(self, count))
         })
     }
 
@@ -110,8 +115,8 @@ impl Lazy {
             return self.sorted_complex(axis);
         }
         let (order, keys) = (Ordered::Sort(resolve_axis(axis, node.shape.len())?), self.comparable());
-        let [values, positions] =
-            [Statistic::Value, Statistic::Position].map(|part| keys.ordered(part, order, node.shape.clone(), None));
+        let [values, positions] = [Statistic::Value, Statistic::Position]
+            .map(|part| keys.ordered(part, order, node.shape.clone(), None));
         Ok(Sorted { values: values.cast(node.dtype), positions })
     }
 
@@ -139,7 +144,8 @@ impl Lazy {
             if !node.dtype.is_complex() {
                 return Ok(self.less(other) | (other.isnan() & self.isnan().bitwise_invert()));
             }
-            let ([class, re, im], [other_class, other_re, other_im]) = (self.complex_keys(), other.complex_keys());
+            let ([class, re, im], [other_class, other_re, other_im]) =
+                (self.complex_keys(), other.complex_keys());
             let by_parts = re.less(&other_re) | (re.greater(&other_re).bitwise_invert() & im.less(&other_im));
             Ok(class.less(&other_class) | (class.equal(&other_class) & by_parts))
         })
@@ -151,7 +157,12 @@ impl Lazy {
         let node = self.node()?;
         let axis = resolve_axis(axis, node.shape.len())?;
         let extent = node.shape[axis];
-        ensure!(k <= extent, Value, "k is {k}, but axis {axis} of shape {:?} has only {extent} values", node.shape);
+        ensure!(
+            k <= extent,
+            Value,
+            "k is {k}, but axis {axis} of shape {:?} has only {extent} values",
+            node.shape
+        );
         if extent > SORTED_FOR_TOP && (1..=extent / 4).contains(&k) && !node.dtype.is_complex() {
             return self.top_by_selection(k, axis, greatest);
         }
@@ -159,7 +170,10 @@ impl Lazy {
             return Ok(self.sorted(axis as isize)?.map(|part| part.narrowed(axis, 0, k)));
         }
         // Sorting backwards and reading backwards leaves equal values in their order.
-        let top = self.flipped(axis).sorted(axis as isize)?.map(|part| part.narrowed(axis, extent - k, k).flipped(axis));
+        let top = self
+            .flipped(axis)
+            .sorted(axis as isize)?
+            .map(|part| part.narrowed(axis, extent - k, k).flipped(axis));
         Ok(Sorted { positions: top.positions.constant(extent as i64 - 1) - &top.positions, ..top })
     }
 
@@ -170,12 +184,15 @@ impl Lazy {
         let (keys, along) = (values.comparable(), AxisSet::from_iter([last]));
         let node = keys.node()?;
         let rank = Rank::at(if greatest { node.shape[last] - k } else { k - 1 });
-        let kth = keys.ordered(Statistic::Value, Ordered::Select(along, rank), along.collapse(&node.shape), None).stored();
+        let kth = keys
+            .ordered(Statistic::Value, Ordered::Select(along, rank), along.collapse(&node.shape), None)
+            .stored();
         let (above, below) = (kth.sorts_before(&keys), keys.sorts_before(&kth));
         let ties = (&above | &below).bitwise_invert();
         let beats = if greatest { above } else { below };
         let beaten = beats.reduce(Reducer::Sum, along, true, None).stored();
-        let kept = beats | (&ties & (ties.scan(Reducer::Sum, -1) + &beaten).less_equal(&beaten.constant(k as u64)));
+        let kept =
+            beats | (&ties & (ties.scan(Reducer::Sum, -1) + &beaten).less_equal(&beaten.constant(k as u64)));
 
         let shape = View::narrow(&node.shape, last, 0, k).shape;
         let positions = Self::position(node.device()?, &node.shape, along);

@@ -70,7 +70,8 @@ impl Sample {
             self.select(0.5)?
         };
         let Bracket { below, above, weight, count } = &bracket;
-        let median = weight.equal(&weight.constant(0)).select(below, &((below + above) * below.constant(0.5)));
+        let median =
+            weight.equal(&weight.constant(0)).select(below, &((below + above) * below.constant(0.5)));
         Ok(self.unless_nan(&median, count).reshape(&self.shape))
     }
 
@@ -98,7 +99,12 @@ impl Sample {
         let list = Node::data(device, DType::F64, device.upload(qs)?, Layout::contiguous(&[qs.len()]));
         let bracket = self.look_up(&list.into())?;
         let by_slice = self.unless_nan(&bracket.interpolate(), &bracket.count);
-        Ok(by_slice.permuted([1, 0]).cast(dtype).copy().stored().reshape(&[&[qs.len()], &self.shape[..]].concat()))
+        Ok(by_slice
+            .permuted([1, 0])
+            .cast(dtype)
+            .copy()
+            .stored()
+            .reshape(&[&[qs.len()], &self.shape[..]].concat()))
     }
 
     fn nans(&self, leading: &[usize]) -> Result<Lazy> {
@@ -123,9 +129,16 @@ impl Sample {
     /// Sorts the slices. The bracket has a row for each, and a column for each of `qs`.
     fn look_up(&self, qs: &Lazy) -> Result<Bracket> {
         let others = (0..self.values.node()?.shape.len()).filter(|&axis| !self.axes.contains(axis));
-        let rows = self.values.permuted(others.chain(self.axes.iter())).reshape(&[self.shape.iter().product(), self.len]);
+        let rows = self
+            .values
+            .permuted(others.chain(self.axes.iter()))
+            .reshape(&[self.shape.iter().product(), self.len]);
         let sorted = rows.sorted(1)?.values.stored();
-        let count = sorted.isnan().bitwise_invert().reduce(Reducer::Sum, AxisSet::from_iter([1]), true, None).stored();
+        let count = sorted
+            .isnan()
+            .bitwise_invert()
+            .reduce(Reducer::Sum, AxisSet::from_iter([1]), true, None)
+            .stored();
         let rank = place(qs, &count).cast(DType::I64);
         let next = &rank + (&rank + rank.constant(1)).less(&count).cast(DType::I64);
         let [below, above] = [rank, next].map(|index| sorted.take_along_axis(&index, 1, None));

@@ -15,14 +15,23 @@ impl Lazy {
     /// For each of `values`, how many of this sorted vector's sort before it, or with `right`, not after it.
     pub fn searchsorted(&self, values: &Self, right: bool) -> Self {
         self.then(|node| {
-            ensure!(node.shape.len() == 1, Shape, "the sorted array must have one axis, not shape {:?}", node.shape);
+            ensure!(
+                node.shape.len() == 1,
+                Shape,
+                "the sorted array must have one axis, not shape {:?}",
+                node.shape
+            );
             let (sorted, values) = (self.stored(), values.placed_on(node.device()?).reusable());
             let mut first = Self::full(node.device()?, &values.node()?.shape, Scalar::new(0_i64));
             // The place is at most `len` past `first`. Every value takes the same steps, so there is no loop to run.
             let mut len = node.shape[0];
             while len > 0 {
                 let probe = sorted.take(&(&first + integer(len.div_ceil(2) - 1)), 0, None);
-                let passed = if right { values.sorts_before(&probe).bitwise_invert() } else { probe.sorts_before(&values) };
+                let passed = if right {
+                    values.sorts_before(&probe).bitwise_invert()
+                } else {
+                    probe.sorts_before(&values)
+                };
                 first = passed.select(&(&first + integer(len.div_ceil(2))), &first);
                 len /= 2;
             }
@@ -77,7 +86,8 @@ impl Runs {
         let firsts = self.starts.true_positions(self.count).stored();
         // The last run's successor wraps round to 0, which makes its difference the only one that is not positive.
         let gaps = firsts.roll(-1, 0) - firsts;
-        self.sorted.then(|node| Ok(&gaps + gaps.less_equal(&integer(0)).cast(DType::I64) * integer(node.size())))
+        self.sorted
+            .then(|node| Ok(&gaps + gaps.less_equal(&integer(0)).cast(DType::I64) * integer(node.size())))
     }
 }
 
