@@ -75,7 +75,7 @@ impl Hash for Form<'_> {
 }
 
 /// Rows shorter than this many packs break so many that it is quicker not to try for vectors.
-const LONG_ROW: usize = 16;
+pub(super) const LONG_ROW: usize = 16;
 
 impl<'s> Form<'s> {
     /// The nest has an inner axis.
@@ -164,6 +164,7 @@ impl<'s> Form<'s> {
         let bytes = |(operand, class): (&Operand, Class)| {
             let size = operand.dtype.size();
             match class.access {
+                Access::Same if class.flat => 0,
                 Access::Same => size.max(4),
                 Access::Staged => size * self.lanes,
                 Access::Scattered => size.max(4) * self.lanes,

@@ -14,7 +14,7 @@ use super::nvrtc::Nvrtc;
 use super::recipe::{Arguments, Context, MAX_ARGUMENT_BYTES, Recipe};
 use super::reduce::COUNTERS;
 use super::source::Source;
-use super::tuning::{Card, THREADS, knob};
+use super::tuning::{Card, THREADS};
 use crate::error::{Result, ensure, error};
 use crate::memory::Pool;
 use crate::plan::Step;
@@ -259,7 +259,7 @@ impl Gpu {
             sharedMemBytes: 0,
             hStream: self.stream.cu_stream(),
             attrs: &mut overlap,
-            numAttrs: (self.card.architecture >= 90 && knob("pdl", 1) == 1).into(),
+            numAttrs: (self.card.architecture >= 90).into(),
         };
         let mut parameters = [arguments.bytes().as_ptr().cast_mut().cast()];
         // SAFETY: the driver copies the parameter before it returns; the caller vouches for the rest.

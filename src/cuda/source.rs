@@ -18,7 +18,9 @@ macro_rules! headers {
 /// The name and text of each file in `kernels/`.
 pub(super) const HEADERS: &[(&str, &str)] = headers![
     "types.cuh" "tuple.cuh" "index.cuh" "vector.cuh" "operand.cuh" "ops.cuh" "nest.cuh" "reducers.cuh" "collective.cuh"
-    "map/linear.cuh" "map/tiled.cuh" "map/staged.cuh" "reduce/short.cuh" "reduce/rows.cuh" "reduce/columns.cuh" "pairwise.cuh"
+    "pairwise.cuh"
+    "map/linear.cuh" "map/staged.cuh"
+    "reduce/short.cuh" "reduce/rows.cuh" "reduce/columns.cuh"
     "scan/prefix.cuh" "scan/rows.cuh" "scan/columns.cuh" "scan/compact.cuh"
     "order/statistics.cuh" "order/keys.cuh" "order/network.cuh" "order/select.cuh" "order/digits.cuh" "order/radix.cuh"
     "segment/cells.cuh" "segment/table.cuh" "segment/fold.cuh"
@@ -28,7 +30,6 @@ impl Strategy {
     fn file(self) -> &'static str {
         match self {
             Self::MapLinear => "map/linear",
-            Self::MapTiled => "map/tiled",
             Self::MapStaged => "map/staged",
             Self::ReduceShort => "reduce/short",
             Self::ReduceRows => "reduce/rows",
