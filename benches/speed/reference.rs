@@ -33,6 +33,7 @@ macro_rules! values {
     )*};
 }
 values! {
+    i32, 0.0, f64::from;
     i64, 0.0, |x| x as f64;
     u64, 0.0, |x| x as f64;
     f16, 2e-3, f64::from;

@@ -1,7 +1,8 @@
 // Folds each value into the segment that its key names.
 //
 // The row-major index is seen as rows of `columns` packs. Each thread walks down one column for `height` rows, and
-// merges values in registers for as long as their key stays the same. Those runs go to the block's table.
+// merges values in registers for as long as their key stays the same. Those runs go to the block's table. Without
+// RUNS the only fold is a count, and each value goes there by itself.
 //
 // The passes clear the cells, measure (only for sums of floats), add, and run the epilogue. Measuring also logs the
 // runs, and a block whose log had room for all adds them from there. So compact regions are read once.
@@ -20,20 +21,25 @@ struct Params {
     Index log_length;
 };
 
-using Segments = Table<Folds>;
-static_assert(sizeof(Segments::Cells) == CELL_BYTES && sizeof(Run) == 8 * (Folds::COUNT + 1));
+static_assert(sizeof(KeyedRun) == 8 * (FOLDS + 1));
 
-// Calls `emit` with each of this thread's runs. A value that has no segment does not end a run.
+// Whether this thread should call `Table::deposit`.
+inline bool takes_part(bool wanted) { return STAGED ? __any_sync(WHOLE_WARP, wanted) : wanted; }
+
+// Calls `emit(run, true)` with each of this thread's runs.
+//
+// Two runs are open at a time, since a column of packs may lie on the border of two regions. A value that has no
+// segment ends neither.
 template <class Emit> __forceinline__ void walk(const Params& p, Faults& faults, Emit emit) {
     constexpr int LANES = Pack<Body>::LANES;
     const Index thread = Index(blockIdx.x) * THREADS + threadIdx.x, band = p.columns.divide(thread);
     const Index pitch = p.columns.value * LANES;
     Index first = band * p.height * pitch + (thread - band * p.columns.value) * LANES;
     const Index end = min(first + p.height * pitch, p.size);
-    if (first >= end) return;
+    if (!takes_part(first < end)) return;
 
     const Body::Row row = p.body.row(0);
-    Run run = {Folds::identity(), p.segments};
+    KeyedRun run = {Folds::identity(), p.segments}, other = run;
     const auto round = [&](auto whole) {
         Pack<Body> packs[UNROLL];
         UNROLLED(u, UNROLL) {
@@ -44,35 +50,46 @@ template <class Emit> __forceinline__ void walk(const Params& p, Faults& faults,
             packs[u].settle();
             UNROLLED(lane, LANES) {
                 const auto items = packs[u].compute(p.body, lane, 0, faults);
-                const u64 key = get<0>(items).key;
-                if (lane >= packs[u].live || key >= p.segments) continue;
-                if (!RUNS || Index(key) != run.segment) {
-                    if (RUNS && run.segment != p.segments) emit(run);
-                    run = {Folds::identity(), Index(key)};
+                const Index key = get<0>(items).key;
+                const bool counts = lane < packs[u].live && u64(get<0>(items).key) < p.segments;
+                if constexpr (!RUNS) {
+                    // What does not count goes to a spare slot, which is quicker than a branch.
+                    get<0>(run.states) = 1, run.segment = counts & bool(get<0>(items).value) ? key : p.segments;
+                    emit(run, true);
+                    continue;
                 }
-                for_each<Folds::COUNT>([&](auto k) { Folds::Nth<k.VALUE>::add(get<k.VALUE>(run.states), get<k.VALUE>(items)); });
-                if (!RUNS) emit(run);
+                if (takes_part(counts && key != run.segment)) {
+                    if (TWO && counts && key != run.segment) {
+                        const KeyedRun last = run;
+                        run = other, other = last;
+                    }
+                    const bool starts = counts && key != run.segment, ends = starts && run.segment != p.segments;
+                    if (takes_part(ends)) emit(run, ends);
+                    if (starts) run = {Folds::identity(), key};
+                }
+                if (counts) for_each<FOLDS>([&](auto k) { Folds::Nth<k.VALUE>::add(get<k.VALUE>(run.states), get<k.VALUE>(items)); });
             }
         }
     };
 #pragma unroll 1
-    for (; first < end; first += UNROLL * pitch) {
+    for (; takes_part(first < end); first += UNROLL * pitch) {
         // Masks are worth a second copy of the loop only where it is short.
         if (!RUNS && first + (UNROLL - 1) * pitch + LANES <= p.size) round(Constant<true>{});
         else round(Constant<false>{});
     }
-    if (RUNS && run.segment != p.segments) emit(run);
+#pragma unroll 1
+    for (int open = RUNS ? 1 + TWO : 0; open > 0; --open, run = other) emit(run, run.segment != p.segments);
 }
 
 KERNEL(Params) {
-    constexpr bool MEASURES = Segments::SCALED > 0;
-    __shared__ Segments::Shared shared;
+    constexpr bool MEASURES = SCALED > 0;
+    __shared__ Table::Shared shared;
     __shared__ u32 logged;
     p.context.begin();
     const u32 pass = p.context.pass;
     const bool measuring = MEASURES && pass == 1;
-    auto* const cells = static_cast<Segments::Cells*>(p.context.scratch);
-    const Segments table = {shared, cells, p.segments, u32(p.spread), int(p.bits), measuring};
+    Cell* const cells = static_cast<Cell*>(p.context.scratch);
+    const Table table = {shared, cells, p.segments, u32(p.spread), int(p.bits), measuring};
     const Index thread = Index(blockIdx.x) * THREADS + threadIdx.x, threads = Index(gridDim.x) * THREADS;
     Faults faults;
 
@@ -83,26 +100,26 @@ KERNEL(Params) {
     } else if (pass + 1 == p.context.passes) {
 #pragma unroll 1
         for (Index segment = thread; segment < p.segments; segment += threads) {
-            finish_one(p.epilogue, segment, Folds::finish(table.total(segment)), faults);
+            finish_one(p.epilogue, segment, Folds::finish(cells[segment].total(p.bits)), faults);
         }
     } else {
-        Run* const logs = reinterpret_cast<Run*>(cells + p.segments);
-        Run* const log = logs + blockIdx.x * p.log_length;
+        KeyedRun* const logs = reinterpret_cast<KeyedRun*>(cells + p.segments);
+        KeyedRun* const log = logs + blockIdx.x * p.log_length;
         u32* const length = reinterpret_cast<u32*>(logs + gridDim.x * p.log_length) + blockIdx.x;
         if (threadIdx.x == 0) logged = MEASURES && !measuring ? *length : 0;
         table.open();
         if (MEASURES && !measuring && logged <= p.log_length) {
 #pragma unroll 1
-            for (u32 n = threadIdx.x; n < logged; n += THREADS) table.deposit(Run(log[n]));
+            for (u32 n = threadIdx.x; takes_part(n < logged); n += THREADS) table.deposit(KeyedRun(log[min(n, logged - 1)]), n < logged);
         } else {
             bool logs_runs = measuring;
-            walk(p, faults, [&](const Run& run) {
-                if (logs_runs) {
+            walk(p, faults, [&](const KeyedRun& run, bool wanted) {
+                if (wanted && logs_runs) {
                     const u32 n = atomicAdd(&logged, 1);
                     logs_runs = n < p.log_length;
                     if (logs_runs) log[n] = run;
                 }
-                table.deposit(run);
+                table.deposit(run, wanted);
             });
         }
         table.close();

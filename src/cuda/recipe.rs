@@ -26,6 +26,7 @@ pub(super) enum Strategy {
     OrderSelect,
     OrderDigits,
     OrderRadix,
+    Components,
 }
 
 /// All that a kernel's source depends on. It holds no extents, addresses or scalar values.

@@ -23,6 +23,9 @@ const VALUES_PER_BLOCK: usize = 1 << 30;
 /// The most memory for logs of runs. A longer log would have left the L2 cache before it is read.
 const LOG_BYTES: usize = 32 << 20;
 
+/// Up to this many folds pass through shared memory on their way to a cell. More would leave few slots.
+const STAGED_FOLDS: usize = 8;
+
 /// What the folds take for each segment. See `kernels/segment/cells.cuh`.
 #[derive(Default)]
 struct Footprint {
@@ -44,17 +47,19 @@ impl Footprint {
         footprint
     }
 
+    /// Small cells do not straddle sectors.
     fn cell_bytes(&self) -> usize {
-        8 * (self.folds + self.scaled)
+        let bytes = 8 * (self.folds + self.scaled);
+        if bytes <= 64 { bytes.next_power_of_two() } else { bytes.next_multiple_of(16) }
     }
 
     fn run_bytes(&self) -> usize {
         8 * (self.folds + 1)
     }
 
-    /// The slots of a table where each takes `extra` bytes beside the folds'. Even, so that columns need no padding.
-    fn slots(&self, extra: usize) -> usize {
-        (TABLE_BYTES / (8 * self.folds + 4 * self.scaled - 4 * self.counts + extra)) & !1
+    /// The slots that fit in `bytes` if each takes `extra` beside the folds'. Even, so that columns need no padding.
+    fn slots(&self, bytes: usize, extra: usize) -> usize {
+        (bytes / (8 * self.folds + 4 * self.scaled - 4 * self.counts + extra)) & !1
     }
 }
 
@@ -76,9 +81,9 @@ pub(super) fn prepare<'s>(body: &'s mut Nest, epilogue: &'s mut Nest, card: &Car
     ensure_inner(body, 0);
     let (size, segments, footprint) = (body.size(), epilogue.size(), Footprint::of(body));
 
-    let direct = segments <= footprint.slots(2 * footprint.scaled);
+    let direct = segments < footprint.slots(TABLE_BYTES, 2 * footprint.scaled);
     // Counting a value in the table takes less than comparing its key with the last.
-    let runs = !direct || footprint.counts < footprint.folds;
+    let runs = !direct || (footprint.folds, footprint.counts) != (1, 1);
     let unrolled = tuning::max_unrolled(tuning::cost(body)).min(if runs {
         knob("sites", 8)
     } else {
@@ -111,13 +116,17 @@ pub(super) fn prepare<'s>(body: &'s mut Nest, epilogue: &'s mut Nest, card: &Car
     let forms = (Form::new(body, Loops::new(0), lanes), Form::new(epilogue, Loops::new(0), 1));
     let mut recipe = Recipe::new(Strategy::Segment, forms.0, Some(forms.1), reach);
     let owner_bytes = if recipe.variant.wide { 8 } else { 4 };
-    let slots = footprint.slots(if direct { 2 * footprint.scaled } else { owner_bytes }) / knob("shrink", 1);
-    let spread = (slots / segments.max(1)).clamp(1, knob("copies", 32)).ilog2() as usize;
+    let staged = !direct && (2..=STAGED_FOLDS).contains(&footprint.folds) && knob("staged", 1) == 1;
+    let room = TABLE_BYTES - if staged { THREADS * (8 * footprint.folds + owner_bytes) } else { 0 };
+    let slots = footprint.slots(room, if direct { 2 * footprint.scaled } else { owner_bytes });
+    let spread = (slots / (segments + 1)).clamp(1, knob("copies", 32)).ilog2() as usize;
     recipe.variant.resident_blocks = RESIDENT_BLOCKS;
     recipe.variant.constants.extend([
         ("UNROLL", unroll),
         ("RUNS", runs.into()),
         ("DIRECT", direct.into()),
+        ("STAGED", staged.into()),
+        ("TWO", knob("two", 1)),
         ("SLOTS", slots),
         ("CELL_BYTES", footprint.cell_bytes()),
     ]);

@@ -23,7 +23,8 @@ pub(super) const HEADERS: &[(&str, &str)] = headers![
     "reduce/short.cuh" "reduce/rows.cuh" "reduce/columns.cuh"
     "scan/prefix.cuh" "scan/rows.cuh" "scan/columns.cuh" "scan/compact.cuh"
     "order/statistics.cuh" "order/keys.cuh" "order/network.cuh" "order/select.cuh" "order/digits.cuh" "order/radix.cuh"
-    "segment/cells.cuh" "segment/table.cuh" "segment/fold.cuh"
+    "segment/tallies.cuh" "segment/cells.cuh" "segment/table.cuh" "segment/fold.cuh"
+    "components/forest.cuh" "components/label.cuh"
 ];
 
 impl Strategy {
@@ -43,6 +44,7 @@ impl Strategy {
             Self::OrderSelect => "order/select",
             Self::OrderDigits => "order/digits",
             Self::OrderRadix => "order/radix",
+            Self::Components => "components/label",
         }
     }
 

@@ -97,6 +97,9 @@ fn samples() -> Vec<Lazy> {
         values.segment(Reducer::Sum, &keys, 1000),
         keys.segment(Reducer::Max, &keys, 1000) + keys.segment(Reducer::Sum, &keys, 1000),
         values.segment(Reducer::Min, &keys, 1 << 32) / keys.count_keys(1 << 32).cast(DType::F64),
+        x.greater(0.5).lazy.components(false).cast(DType::I32),
+        unread(DType::Bool, &[256, 256, 255]).components(true).cast(DType::I32),
+        unread(DType::U8, &[1 << 32]).components(false).cast(DType::I32),
         centres(1000),
         centres(100_000),
         x.histogram(256, (-4.0, 4.0)).lazy,
@@ -148,6 +151,7 @@ fn every_kernel_family_compiles() {
         OrderSelect,
         OrderDigits,
         OrderRadix,
+        Components,
     ];
     assert_eq!(kernels.iter().map(|kernel| kernel.0).collect::<HashSet<_>>(), all.into());
     compile(&kernels, &ARCHITECTURES);

@@ -71,6 +71,7 @@ pub(crate) fn explain(roots: &[Arc<Node>]) -> Result<Explanation> {
                 let work = match *order {
                     Ordered::Scan(axis) => format!("scan {extents:?} along [{axis}]"),
                     Ordered::Compact => format!("compact {extents:?} into {}", epilogue.size()),
+                    Ordered::Components { .. } => format!("label {extents:?}"),
                     Ordered::Sort(axis) => format!("sort {extents:?} along [{axis}]"),
                     Ordered::Select(axes, _) => {
                         format!("select {extents:?} along {:?}", Vec::from_iter(axes.iter()))

@@ -3,11 +3,12 @@
 use std::sync::{Arc, OnceLock};
 
 use super::group::{Group, clamp_keys};
-use crate::dtype::DType;
+use crate::dtype::{DType, Scalar};
 use crate::error::Result;
 use crate::graph::Lazy;
 use crate::graph::histogram::Bins;
-use crate::layout::AxisSet;
+use crate::graph::order::Sample;
+use crate::layout::{Axes, AxisSet, checked_size};
 use crate::op::Reducer;
 
 /// What the folds of every group read. They share the work, as they share the nodes.
@@ -117,6 +118,51 @@ impl Formulas {
         Ok((0..image.shape.len()).map(coordinate).collect())
     }
 
+    pub fn median(&self) -> Result<Lazy> {
+        let (values, image) = (&self.image.values, self.image.values.node()?);
+        let median = match &self.group {
+            Group::Masked { skip: None } => {
+                return Ok(Sample::new(values, &(..).into_list(), false)?.median()?.cast(DType::F64));
+            }
+            Group::Masked { skip: Some(skip) } => {
+                let floats = values.cast(if image.dtype.size() < 4 || image.dtype == DType::F32 {
+                    DType::F32
+                } else {
+                    DType::F64
+                });
+                let inside = skip.select(&floats.constant(f64::NAN), &floats);
+                Sample::new(&inside, &(..).into_list(), true)?.median()?.cast(DType::F64)
+            }
+            Group::Keyed { count, .. } if image.size() == 0 => {
+                Lazy::full(image.device()?, &[*count], Scalar::new(f64::NAN))
+            }
+            Group::Keyed { count, .. } => self.median_by_sorting(*count)?,
+        };
+        let maximum = self.extremum(Reducer::Max);
+        Ok(maximum.isnan().select(&maximum, &median.stored()))
+    }
+
+    /// Sorts the pixels by value and then by slot, which leaves each slot's values in order.
+    fn median_by_sorting(&self, count: usize) -> Result<Lazy> {
+        let image = self.image.values.node()?;
+        // Fewer bits take fewer passes.
+        let narrow = [DType::U8, DType::U16, DType::U32]
+            .into_iter()
+            .find(|dtype| count as u64 >> (8 * dtype.size()) == 0);
+        let keys =
+            self.group.keys(image)?.cast(narrow.unwrap_or(DType::U64)).stored().reshape(&[image.size()]);
+        let by_value = self.image.values.reshape(&[image.size()]).sorted(0)?;
+        let by_slot = keys.take(&by_value.positions, 0, None).sorted(0)?.positions.stored();
+        let (values, area) = (by_value.values.stored(), self.area().stored());
+        let (starts, one) = ((area.scan(Reducer::Sum, 0) - &area).stored(), area.constant(1));
+        let [lower, upper] = [&area - &one, area.clone()].map(|twice| {
+            let place = &starts + twice.bitwise_right_shift(&one);
+            values.take(&by_slot.take(&place, 0, None), 0, None).cast(DType::F64)
+        });
+        let half = lower.constant(0.5);
+        Ok(lower.equal(&upper).select(&lower, &(&lower * &half + &upper * &half)))
+    }
+
     pub fn centre(&self) -> Result<Vec<Lazy>> {
         Ok(self
             .image
@@ -141,7 +187,7 @@ impl Formulas {
     pub fn histogram(&self, count: usize, range: (f64, f64)) -> Result<Lazy> {
         let bins = clamp_keys(&Bins::new(count, range, DType::F64)?.keys(&self.image.values)?, count);
         let (slots, width) = (self.group.slots(), bins.constant(count as u64));
-        let size = crate::layout::checked_size(&[slots, count])?;
+        let size = checked_size(&[slots, count])?;
         let cells = self.group.keys(self.image.values.node()?)? * &width + &bins;
         Ok(bins.less(&width).select(&cells, &cells.constant(-1)).count_keys(size).reshape(&[slots, count]))
     }

@@ -11,9 +11,6 @@ use crate::graph::Lazy;
 const SMALL_TABLE: usize = 1 << 16;
 const ENTRIES_PER_LABEL: usize = 16;
 
-/// The steps of a search that fit in one kernel.
-const STEPS_PER_PASS: usize = 10;
-
 pub(super) struct Lookup {
     pub keys: Lazy,
     pub count: usize,
@@ -53,9 +50,9 @@ pub(super) fn look_up<L: Element + PartialOrd>(labels: &Lazy, wanted: &[Option<L
         Some(integers @ [first, ..]) => match integers[integers.len() - 1].abs_diff(*first) {
             span if span == count as u64 - 1 && count == integers.len() => offsets(labels, *first),
             span if span < SMALL_TABLE.max(ENTRIES_PER_LABEL * count) as u64 => by_table(labels, integers),
-            _ => by_search(labels, &distinct)?,
+            _ => by_search(labels, &distinct),
         },
-        None => by_search(labels, &distinct)?,
+        None => by_search(labels, &distinct),
     };
     Ok(Lookup { keys, count, slots: (!in_order).then(|| beside(labels, &slots)) })
 }
@@ -89,21 +86,13 @@ fn by_table(labels: &Lazy, sorted: &[i64]) -> Lazy {
     beside(labels, &table).take(&clamped, 0, None)
 }
 
-/// A binary search with the same steps for every pixel. `sorted` is not empty.
-fn by_search<L: Element>(labels: &Lazy, sorted: &[L]) -> Result<Lazy> {
-    let (node, table) = (labels.node()?, beside(labels, sorted));
-    let mut low = Lazy::full(node.device()?, &node.shape, Scalar::new(0_i64));
-    let (mut len, mut steps) = (sorted.len(), 0);
-    while len > 1 {
-        let middle = &low + low.constant((len / 2) as u64);
-        low = labels.less(&table.take(&middle, 0, None)).select(&low, &middle);
-        (len, steps) = (len - len / 2, steps + 1);
-        if steps % STEPS_PER_PASS == 0 {
-            low = low.stored();
-        }
-    }
+/// `sorted` is not empty.
+fn by_search<L: Element>(labels: &Lazy, sorted: &[L]) -> Lazy {
+    let table = beside(labels, sorted);
+    // A label past the end has a place that is out of range, which reads the first entry.
+    let places = table.searchsorted(labels, false);
     // Stored, since a device may read the keys more than once.
-    Ok(labels.equal(&table.take(&low, 0, None)).select(&low, &low.constant(-1)).stored())
+    labels.equal(&table.take(&places, 0, None)).select(&places, &places.constant(-1)).stored()
 }
 
 /// Copies a list to the labels' device.

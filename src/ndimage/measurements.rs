@@ -94,6 +94,9 @@ measurements! {
     /// The greatest value in each region; NaN if the region is empty or holds a NaN.
     fn maximum() -> f64 = |subject| subject.numbers(|group| group.extremum(Reducer::Max));
 
+    /// The middle value of each region, or the mean of the middle two; NaN if the region is empty or holds a NaN.
+    fn median() -> f64 = |subject| subject.numbers(|group| Lazy::attempt(|| group.median()));
+
     /// The coordinates of each region's first pixel, in row-major order, that holds its [`minimum`]. An empty region
     /// gives zeros. The result has shape `[ndim]` for one region and `[n, ndim]` for a list of them.
     fn minimum_position() -> i64 = |subject| subject.points(DType::I64, |group| group.position(Reducer::Min));

@@ -32,7 +32,7 @@ pub(crate) enum LoopShape {
     /// skips the value. The reducers are `Sum`, `Min` and `Max` of `i64`, `u64` or `f64`, and `Sum` of `bool`.
     /// Results must not depend on timing or on the number of threads.
     Segment { epilogue: Box<Nest> },
-    /// A scan, a compaction, a sort or a selection. The epilogue runs once for each result.
+    /// A scan, a compaction, a sort, a selection or a labelling. The epilogue runs once for each result.
     Ordered { order: Ordered, epilogue: Box<Nest> },
 }
 

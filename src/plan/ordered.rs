@@ -20,6 +20,9 @@ pub(crate) enum Ordered {
     Sort(usize),
     /// The `Value` of one rank along some axes, the `Next` and the `Count`. The epilogue has those axes at 1.
     Select(AxisSet, Rank),
+    /// The `Position` of each `bool`'s connected component, counted from 1 in the row-major order of their first
+    /// elements; 0 where it is false. Elements touch through faces, or `corners` too. The epilogue has the body's extents.
+    Components { corners: bool },
 }
 
 /// A place among sorted values: a fraction of the way through those that are not NaN, and then `offset` further.
@@ -69,6 +72,12 @@ impl Nest {
     /// Merges what loops it can, and keeps their order.
     pub fn flatten(&mut self) {
         self.regroup([&(0..self.extents.len()).collect::<Dims>()]);
+    }
+
+    /// The extents other than 1, or just a 1.
+    pub fn moving_extents(&self) -> Dims {
+        let extents: Dims = self.extents.iter().copied().filter(|&extent| extent != 1).collect();
+        if extents.is_empty() { smallvec::smallvec![1] } else { extents }
     }
 
     /// The axes that are not among `axes`, and then those that are, in the order in which the input lies in memory.

@@ -16,7 +16,7 @@ macro_rules! files {
     )*};
 }
 files!(UNARY "unary.gz", BINARY "binary.gz", POWER "power.gz", CASTS "casts.gz", REDUCTIONS "reductions.gz", ORDER "order.gz");
-files!(MEASUREMENTS "measurements.gz", HISTOGRAMS "histograms.gz");
+files!(MEASUREMENTS "measurements.gz", HISTOGRAMS "histograms.gz", COMPONENTS "components.gz");
 
 pub struct Record {
     dtype: String,

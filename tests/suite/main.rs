@@ -4,6 +4,7 @@
 mod harness;
 mod cdist;
 mod center_of_mass;
+mod components;
 mod create;
 mod display;
 mod edge_cases;

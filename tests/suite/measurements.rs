@@ -41,7 +41,7 @@ fn like_scipy<T: Stored + PartialOrd>(device: &Device) -> Result<()> {
             ("maximum", Exact, all.maximum()),
             ("center_of_mass", Value(1), all.center_of_mass()),
         ])?;
-        group.input::<f64>("median"); // MEDIAN
+        group.check("median", Value(0), &all.median())?;
         let mut counts =
             vec![("area", Exact, all.area()), ("histogram", Exact, all.histogram(6, (0.0, 50.0)))];
         if group.has("minimum_position") {
@@ -131,6 +131,22 @@ tests! {
         in_every_arrangement(device, &[30, 33, 31], &[9, 20_000])?;
     }
 
+    fn medians_of_many_regions(device) {
+        let image = random::<i16>(4, &[150, 201], -500.0, 500.0);
+        for count in [255, 256, 70_000] {
+            let labels = random::<i32>(5, image.shape(), -1.0, count as f64 + 2.0);
+            let mut regions = vec![Vec::new(); count + 3];
+            labels.iter().zip(&image).for_each(|(&label, &value)| regions[(label + 1) as usize].push(value));
+            let expected = regions[2..count + 2].iter_mut().map(|values| {
+                values.sort_unstable();
+                let middle = |twice: usize| values.get(twice / 2).map_or(NAN, |&value| value.into());
+                (middle(values.len().saturating_sub(1)) + middle(values.len())) / 2.0
+            });
+            let regions = Regions::up_to(upload(device, &labels)?.t(), count);
+            assert_same(&ndimage::median(upload(device, &image)?.t(), &regions)?.into(), &ndarray::Array::from_iter(expected));
+        }
+    }
+
     fn empty_regions_and_bad_pixels(device) {
         let image = device.array(&[1.0, NAN, 0.0, NAN, INF, 2.0, -INF, INF, -INF, -INF, 3.0, 3.0], [12])?;
         let labels = device.array(&[1, 1, 1, 1, 2, 2, 3, 3, 4, 4, 6, 6], [12])?;
@@ -139,13 +155,14 @@ tests! {
             [NAN, NAN, NAN, NAN, NAN, 0.0],
             [NAN, 2.0, -INF, -INF, NAN, 3.0],
             [NAN, INF, INF, -INF, NAN, 3.0],
+            [NAN, INF, NAN, -INF, NAN, 3.0],
         ];
         // Keyed regions, and masked ones.
         for index in [&[1, 2, 3, 4, 5, 6][..], &[1, 2, 3], &[4, 5, 6]] {
             let regions = Regions::each(&labels, index);
             let (all, extrema) = (measure(&image, &regions), ndimage::extrema(&image, &regions)?);
-            let [mean, variance] = eval([all.mean(), all.variance()])?;
-            for (found, expected) in [mean, variance, extrema.minimum, extrema.maximum].iter().zip(expected) {
+            let [mean, variance, median] = eval([all.mean(), all.variance(), all.median()])?;
+            for (found, expected) in [mean, variance, extrema.minimum, extrema.maximum, median].iter().zip(expected) {
                 assert_same(found, &ndarray::Array::from_iter(index.iter().map(|label| expected[label_row(*label)])));
             }
             let rows = |places: [i64; 6]| Vec::from_iter(index.iter().map(|&label| places[label_row(label)]));
@@ -196,12 +213,12 @@ tests! {
         for count in [1, 4] {
             let all = measure(&image, &Regions::up_to(&labels, count));
             assert_eq!(all.area().to_vec()?, vec![0; count]);
-            assert!(all.minimum().to_vec()?.iter().all(|x| x.is_nan()));
+            assert!(stack([all.minimum(), all.median()], 0).isnan().all(..).item()?);
             assert_eq!(all.maximum_position().to_vec()?, vec![0; 2 * count]);
         }
         let image = device.ones::<f32>([2, 3])?;
         let all = measure(&image, &Regions::up_to(&image, 0));
-        assert_eq!(all.variance().eval()?.shape(), [0]);
+        assert_eq!(stack([all.variance(), all.median()], 0).eval()?.shape(), [2, 0]);
         assert_eq!(all.minimum_position().eval()?.shape(), [0, 2]);
         assert_eq!(all.histogram(4, (0.0, 1.0)).eval()?.shape(), [0, 4]);
         let all = measure(device.full([], 2.5_f32)?, &Regions::whole());

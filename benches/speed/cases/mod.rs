@@ -1,5 +1,6 @@
 //! The yardstick: the workloads that `h100.tsv` has the peers' times for, on data of the same distributions.
 
+mod components;
 mod distances;
 mod labels;
 mod maps;
@@ -35,6 +36,7 @@ pub fn all() -> Vec<Case> {
     distances::gathered(&mut cases);
     distances::pairwise(&mut cases);
     labels::centres(&mut cases);
+    components::masks(&mut cases);
     labels::histogram(&mut cases);
     order::yardstick(&mut cases);
     cases.0

@@ -1,5 +1,6 @@
 //! The loops in which order matters. Threads share out whole lines, so results do not depend on their number.
 
+mod components;
 mod keys;
 mod scan;
 mod staging;
@@ -32,6 +33,7 @@ pub unsafe fn run(body: &mut Nest, order: Ordered, epilogue: &mut Nest, faults: 
         match order {
             Ordered::Scan(axis) => scan::run(body, axis, epilogue, faults),
             Ordered::Compact => with_word!(dtype.size(), W => compact::<W>(body, epilogue, faults)),
+            Ordered::Components { corners } => components::run(body, corners, epilogue, faults),
             Ordered::Sort(axis) => with_key!(dtype, K => sort::<K>(body, axis, epilogue, faults)),
             Ordered::Select(axes, rank) => {
                 with_key!(dtype, K => select::<K>(body, axes, rank, epilogue, faults))

@@ -1,5 +1,6 @@
-//! Plans the loop shapes in which order matters: `kernels/scan/` and `kernels/order/`.
+//! Plans the loop shapes in which order matters: `kernels/scan/`, `kernels/order/` and `kernels/components/`.
 
+mod components;
 mod scan;
 mod sort;
 
@@ -17,6 +18,7 @@ pub(super) fn prepare<'s>(
     match order {
         Ordered::Scan(axis) => scan::scan(body, axis, epilogue, card),
         Ordered::Compact => scan::compact(body, epilogue),
+        Ordered::Components { corners } => components::prepare(body, corners, epilogue),
         Ordered::Sort(axis) => sort::sort(body, axis, epilogue, card),
         Ordered::Select(axes, rank) => sort::select(body, axes, rank, epilogue, card),
     }

@@ -77,6 +77,14 @@ impl Lazy {
         })
     }
 
+    /// The number of each non-zero value's connected component. See [`Ordered::Components`].
+    pub fn components(&self, corners: bool) -> Self {
+        self.then(|node| {
+            let order = Ordered::Components { corners };
+            Ok(self.cast(DType::Bool).ordered(Statistic::Position, order, node.shape.clone(), None))
+        })
+    }
+
     /// How many of these `bool`s hold. It waits for the device.
     pub fn count_true(&self) -> Result<usize> {
         let axes = (0..self.node()?.shape.len()).collect();
