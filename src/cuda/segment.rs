@@ -85,7 +85,7 @@ pub(super) fn prepare<'s>(body: &'s mut Nest, epilogue: &'s mut Nest, card: &Car
     // Counting a value in the table takes less than comparing its key with the last.
     let runs = !direct || (footprint.folds, footprint.counts) != (1, 1);
     let unrolled = tuning::max_unrolled(tuning::cost(body)).min(if runs {
-        knob("sites", 8)
+        knob("sites", 4)
     } else {
         knob("counts", 16)
     });

@@ -20,12 +20,15 @@ for_types! { of: like_scipy [
 ] }
 
 fn like_scipy<T: Stored + PartialOrd>(device: &Device) -> Result<()> {
-    let forms = ["each", "few", "whole", "foreground"];
-    for form in &forms[..if T::DTYPE == cuarray::DType::F32 { 4 } else { 2 }] {
+    forms_like_scipy::<T>(device, ["each", "few"])
+}
+
+fn forms_like_scipy<T: Stored + PartialOrd>(device: &Device, forms: [&str; 2]) -> Result<()> {
+    for form in forms {
         let mut group = Group::new(&MEASUREMENTS, format!("{}/{form}", T::DTYPE));
         let image = device.array(&group.input::<T>("image"), [5, 6, 7])?;
         let labels = device.array(&group.input::<i32>("labels"), [5, 6, 7])?;
-        let regions = match *form {
+        let regions = match form {
             "each" => Regions::each(&labels, [6, 0, 3, 3, -1, 1]),
             "few" => Regions::each(&labels, [5, 2]),
             "whole" => Regions::whole(),
@@ -119,6 +122,10 @@ fn in_every_arrangement(device: &Device, shape: &[usize], counts: &[usize]) -> R
 }
 
 tests! {
+    fn one_region(device) {
+        forms_like_scipy::<f32>(device, ["whole", "foreground"])?;
+    }
+
     fn lines(device) {
         in_every_arrangement(device, &[30_001], &[4, 700, 40_000])?;
     }
@@ -163,9 +170,9 @@ tests! {
             let (all, extrema) = (measure(&image, &regions), ndimage::extrema(&image, &regions)?);
             let [mean, variance, median] = eval([all.mean(), all.variance(), all.median()])?;
             for (found, expected) in [mean, variance, extrema.minimum, extrema.maximum, median].iter().zip(expected) {
-                assert_same(found, &ndarray::Array::from_iter(index.iter().map(|label| expected[label_row(*label)])));
+                assert_same(found, &ndarray::Array::from_iter(index.iter().map(|label| expected[*label as usize - 1])));
             }
-            let rows = |places: [i64; 6]| Vec::from_iter(index.iter().map(|&label| places[label_row(label)]));
+            let rows = |places: [i64; 6]| Vec::from_iter(index.iter().map(|&label| places[label as usize - 1]));
             assert_eq!(extrema.minimum_position.to_vec()?, rows([1, 5, 6, 8, 0, 10]));
             assert_eq!(extrema.maximum_position.to_vec()?, rows([1, 4, 7, 8, 0, 10]));
         }
@@ -244,8 +251,4 @@ tests! {
         assert_error(no_bins, ErrorKind::Value, &["histogram", "at least one bin", file!()]);
         assert_error(ndimage::find_objects(device.full([1], u64::MAX)?), ErrorKind::Shape, &[file!()]);
     }
-}
-
-fn label_row(label: i32) -> usize {
-    label as usize - 1
 }
