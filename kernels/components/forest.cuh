@@ -13,12 +13,15 @@ struct Forest {
 
     Index* parent_of(Index node) const { return parents + (node % 32 * words + node / 32); }
 
-    // Points a node at its grandparent, unless its parent is a root. Threads that do this together halve every path.
+    // Points a node at an ancestor a few steps up, unless its parent is a root. Threads that do this together shorten
+    // every path by that factor.
     bool jump(Index node) const {
         const Index parent = __ldcg(parent_of(node));
         // Many threads ask about one root, which the L1 cache answers best. It would hide other threads' progress.
         if (__ldca(parent_of(parent)) == parent) return false;
-        __stcg(parent_of(node), __ldcg(parent_of(parent)));
+        Index ancestor = __ldcg(parent_of(parent));
+        UNROLLED(hop, HOPS) ancestor = __ldca(parent_of(ancestor));
+        __stcg(parent_of(node), ancestor);
         return true;
     }
 

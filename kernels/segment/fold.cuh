@@ -59,7 +59,7 @@ template <class Emit> __forceinline__ void walk(const Params& p, Faults& faults,
                     continue;
                 }
                 if (takes_part(counts && key != run.segment)) {
-                    if (TWO && counts && key != run.segment) {
+                    if (counts && key != run.segment) {
                         const KeyedRun last = run;
                         run = other, other = last;
                     }
@@ -78,7 +78,7 @@ template <class Emit> __forceinline__ void walk(const Params& p, Faults& faults,
         else round(Constant<false>{});
     }
 #pragma unroll 1
-    for (int open = RUNS ? 1 + TWO : 0; open > 0; --open, run = other) emit(run, run.segment != p.segments);
+    for (int open = RUNS ? 2 : 0; open > 0; --open, run = other) emit(run, run.segment != p.segments);
 }
 
 KERNEL(Params) {

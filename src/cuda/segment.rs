@@ -2,8 +2,9 @@
 
 use super::form::{Form, Loops, ensure_inner, vector_lanes};
 use super::recipe::{Field, Recipe, Strategy};
-use super::tuning::{self, Card, THREADS, knob};
+use super::tuning::{self, Card, THREADS};
 use crate::dtype::DType;
+use crate::layout::Dims;
 use crate::op::Reducer;
 use crate::plan::Nest;
 use crate::program::Action;
@@ -19,6 +20,14 @@ const PACKS_PER_THREAD: usize = 8;
 
 /// The most values for one block, whose counts have 32 bits.
 const VALUES_PER_BLOCK: usize = 1 << 30;
+
+/// The values that a thread takes at once. Each that can end a run has a copy of the code that deposits one; with 8,
+/// registers spill, and compact regions in a volume take a fifth longer.
+const UNROLLED_RUNS: usize = 4;
+const UNROLLED_COUNTS: usize = 16;
+
+/// Logs have room for runs this long on average. Shorter ones cost about as much to log as to find again.
+const VALUES_PER_LOGGED_RUN: usize = 16;
 
 /// The most memory for logs of runs. A longer log would have left the L2 cache before it is read.
 const LOG_BYTES: usize = 32 << 20;
@@ -64,9 +73,9 @@ impl Footprint {
 }
 
 /// The packs in a row of the walk: a row of the image if it can be, so that a thread stays within a region.
-fn columns(extents: impl DoubleEndedIterator<Item = usize>, lanes: usize, threads: usize) -> usize {
+fn columns(extents: &[usize], lanes: usize, threads: usize) -> usize {
     let mut width = 1;
-    let mut widths = extents.rev().map(|extent| {
+    let mut widths = extents.iter().rev().map(|extent| {
         width *= extent;
         (width + lanes / 2) / lanes
     });
@@ -76,7 +85,7 @@ fn columns(extents: impl DoubleEndedIterator<Item = usize>, lanes: usize, thread
 
 pub(super) fn prepare<'s>(body: &'s mut Nest, epilogue: &'s mut Nest, card: &Card) -> Recipe<'s> {
     let order = body.memory_order(body.leader());
-    let image: crate::layout::Dims = order.iter().map(|&axis| body.extents[axis]).collect();
+    let image: Dims = order.iter().map(|&axis| body.extents[axis]).collect();
     body.regroup([&order]);
     ensure_inner(body, 0);
     let (size, segments, footprint) = (body.size(), epilogue.size(), Footprint::of(body));
@@ -84,30 +93,21 @@ pub(super) fn prepare<'s>(body: &'s mut Nest, epilogue: &'s mut Nest, card: &Car
     let direct = segments < footprint.slots(TABLE_BYTES, 2 * footprint.scaled);
     // Counting a value in the table takes less than comparing its key with the last.
     let runs = !direct || (footprint.folds, footprint.counts) != (1, 1);
-    let unrolled = tuning::max_unrolled(tuning::cost(body)).min(if runs {
-        knob("sites", 4)
-    } else {
-        knob("counts", 16)
-    });
-    let lanes = vector_lanes(body).min(unrolled).min(if runs { 4 } else { 16 });
+    let unrolled =
+        tuning::max_unrolled(tuning::cost(body)).min(if runs { UNROLLED_RUNS } else { UNROLLED_COUNTS });
+    let lanes = vector_lanes(body).min(unrolled);
     let unroll = unrolled / lanes;
 
     let wanted = size.div_ceil(lanes * PACKS_PER_THREAD).max(segments).div_ceil(THREADS);
-    let wave = card.multiprocessors * RESIDENT_BLOCKS * knob("waves", 1);
+    let wave = card.multiprocessors * RESIDENT_BLOCKS;
     let blocks = wanted.min(wave).max(size.div_ceil(VALUES_PER_BLOCK)).max(1);
     let threads = blocks * THREADS;
-    let columns = if runs {
-        columns(image.into_iter(), lanes, threads)
-    } else if knob("flat", 1) == 1 {
-        threads
-    } else {
-        THREADS
-    };
+    let columns = if runs { columns(&image, lanes, threads) } else { threads };
     let height = size.div_ceil(columns * lanes).div_ceil(threads / columns).next_multiple_of(unroll);
     let log_length = if footprint.scaled == 0 {
         0
     } else {
-        (size / knob("log", 16)).min(LOG_BYTES / footprint.run_bytes()) / blocks
+        (size / VALUES_PER_LOGGED_RUN).min(LOG_BYTES / footprint.run_bytes()) / blocks
     };
     // A cell has 95 bits and a sign for the sum.
     let bits = (94 - size.max(1).next_power_of_two().ilog2() as usize).min(62);
@@ -116,17 +116,17 @@ pub(super) fn prepare<'s>(body: &'s mut Nest, epilogue: &'s mut Nest, card: &Car
     let forms = (Form::new(body, Loops::new(0), lanes), Form::new(epilogue, Loops::new(0), 1));
     let mut recipe = Recipe::new(Strategy::Segment, forms.0, Some(forms.1), reach);
     let owner_bytes = if recipe.variant.wide { 8 } else { 4 };
-    let staged = !direct && (2..=STAGED_FOLDS).contains(&footprint.folds) && knob("staged", 1) == 1;
+    let staged = !direct && (2..=STAGED_FOLDS).contains(&footprint.folds);
     let room = TABLE_BYTES - if staged { THREADS * (8 * footprint.folds + owner_bytes) } else { 0 };
     let slots = footprint.slots(room, if direct { 2 * footprint.scaled } else { owner_bytes });
-    let spread = (slots / (segments + 1)).clamp(1, knob("copies", 32)).ilog2() as usize;
+    // Few segments get a slot for each lane. One more segment takes what a count leaves out.
+    let spread = (slots / (segments + 1)).clamp(1, 32).ilog2() as usize;
     recipe.variant.resident_blocks = RESIDENT_BLOCKS;
     recipe.variant.constants.extend([
         ("UNROLL", unroll),
         ("RUNS", runs.into()),
         ("DIRECT", direct.into()),
         ("STAGED", staged.into()),
-        ("TWO", knob("two", 1)),
         ("SLOTS", slots),
         ("CELL_BYTES", footprint.cell_bytes()),
     ]);

@@ -209,7 +209,7 @@ tests! {
         let image = upload(device, &random::<f64>(1, &[300_000], -30.0, 30.0).exp())?;
         for count in [5, 2000, 20_000] {
             let labels = upload(device, &random::<i32>(2, &[300_000], 1.0, count as f64 + 1.0))?;
-            let bits = || Ok(ndimage::sum_labels(&image, &Regions::up_to(&labels, count))?.to_vec()?);
+            let bits = || ndimage::sum_labels(&image, &Regions::up_to(&labels, count))?.to_vec();
             let runs = (0..3).map(|_| bits()).collect::<Result<Vec<_>>>()?;
             assert!(runs[0] == runs[1] && runs[0] == runs[2], "with {count} regions");
         }

@@ -54,6 +54,62 @@ pub fn centres(cases: &mut Cases) {
     });
 }
 
+type Measurement = fn(&ndimage::Measurements) -> Expr<f64>;
+
+/// `formula` takes the values of one region.
+fn time_each(
+    b: &Bench,
+    labels: &Input<i32>,
+    count: usize,
+    measurement: Measurement,
+    formula: fn(&mut [f64]) -> f64,
+) -> Outcome<Figures> {
+    let image = b.normal::<f32>(labels.shape())?;
+    let run = |(image, labels): &(Array2<f32>, Array2<i32>)| {
+        let mut regions = vec![Vec::new(); count + 1];
+        Zip::from(image).and(labels).for_each(|&pixel, &label| regions[label as usize].push(pixel.into()));
+        Array1::from_iter(regions[1..].iter_mut().map(|values| formula(values)))
+    };
+    let inputs = |_| (image.host(), labels.host());
+    let reference = Reference { check: Check::FirstPeriod, rows: 1, work: image.size(), inputs, run };
+    let build = || measurement(&ndimage::measure(&image.array, &Regions::up_to(&labels.array, count)));
+    b.time(8 * image.size(), build, &reference)
+}
+
+pub fn statistics(cases: &mut Cases) {
+    cases.add("label/maximum_4096x4096_1k_scattered", |b| {
+        let labels = b.random(&[4096, 4096], |rng| rng.random_range(0..=1000))?;
+        time_each(
+            b,
+            &labels,
+            1000,
+            |all| all.maximum(),
+            |values| values.iter().copied().fold(f64::MIN, f64::max),
+        )
+    });
+    cases.add("label/variance_4096x4096_16k_patches", |b| {
+        time_each(
+            b,
+            &patches(b, 4096, 32)?,
+            16384,
+            |all| all.variance(),
+            |values| ndarray::aview1(values).var(0.0),
+        )
+    });
+    cases.add("label/median_4096x4096_16k_patches", |b| {
+        time_each(
+            b,
+            &patches(b, 4096, 32)?,
+            16384,
+            |all| all.median(),
+            |values| {
+                let (lower, upper, _) = values.select_nth_unstable_by(values.len() / 2, f64::total_cmp);
+                (lower.iter().copied().fold(f64::MIN, f64::max) + *upper) / 2.0
+            },
+        )
+    });
+}
+
 pub fn histogram(cases: &mut Cases) {
     cases.add("order/histogram_256", |b| {
         let x = b.normal::<f32>(&b.shape([1 << 26]))?;

@@ -36,6 +36,7 @@ pub fn all() -> Vec<Case> {
     distances::gathered(&mut cases);
     distances::pairwise(&mut cases);
     labels::centres(&mut cases);
+    labels::statistics(&mut cases);
     components::masks(&mut cases);
     labels::histogram(&mut cases);
     order::yardstick(&mut cases);

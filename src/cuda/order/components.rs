@@ -38,6 +38,7 @@ pub(super) fn prepare<'s>(body: &'s mut Nest, corners: bool, epilogue: &'s mut N
     recipe.variant.resident_blocks = knob("label_blocks", 6);
     recipe.variant.constants.extend([
         ("UNROLL", unroll),
+        ("HOPS", knob("hops", 2)),
         ("RANK", extents.len()),
         ("CORNERS", corners.into()),
     ]);
