@@ -20,7 +20,7 @@ struct Forest {
         // Many threads ask about one root, which the L1 cache answers best. It would hide other threads' progress.
         if (__ldca(parent_of(parent)) == parent) return false;
         Index ancestor = __ldcg(parent_of(parent));
-        UNROLLED(hop, HOPS) ancestor = __ldca(parent_of(ancestor));
+        UNROLLED(hop, 2) ancestor = __ldca(parent_of(ancestor));
         __stcg(parent_of(node), ancestor);
         return true;
     }

@@ -180,7 +180,15 @@ KERNEL(Params) {
         for (u32 n = __popc(pixels & ~joined); n-- > 0;) *forest.parent_of(32 * index + n) = 32 * index + n;
         break;
     }
-    case LINK: contacts(p, words, index, [&](Index node, Index other) { *forest.parent_of(node) = other; }); break;
+    case LINK: {
+        // A hash picks among a run's neighbours. Always the same one would comb a lattice into many thin trees.
+        u32 linked = 0;
+        contacts(p, words, index, [&](Index node, Index other) {
+            if (!(linked >> node % 32 & 1) || u32(other) * 0x9e3779b9 >> 31) *forest.parent_of(node) = other;
+            linked |= 1u << node % 32;
+        });
+        break;
+    }
     case FLATTEN: forest.flatten(index, runs()); break;
     case UNITE: contacts(p, words, index, [&](Index node, Index other) { forest.unite(node, other); }); break;
     case COUNT: {

@@ -2,7 +2,7 @@
 
 use crate::cuda::form::{Form, Loops, ensure_inner, vector_lanes};
 use crate::cuda::recipe::{Field, Recipe, Strategy};
-use crate::cuda::tuning::{self, THREADS, floor_power_of_two, knob};
+use crate::cuda::tuning::{self, THREADS, floor_power_of_two};
 use crate::plan::Nest;
 
 /// The pixels of one thread.
@@ -11,7 +11,11 @@ const WORD: usize = 32;
 /// The number of the kernel's `Pass`es.
 const PASSES: usize = 7;
 
-/// The bytes of registers for a thread's loads of the mask. Most passes wait on memory, and want many threads more.
+/// Most passes wait on chains of loads, so threads count for more than registers: with 6, a spiral takes a fifth longer.
+/// A mask that is costly to compute gets twice the registers.
+const RESIDENT_BLOCKS: usize = 8;
+
+/// The bytes of registers for a thread's loads of the mask.
 const LOADED_BYTES: usize = 32;
 
 pub(super) fn prepare<'s>(body: &'s mut Nest, corners: bool, epilogue: &'s mut Nest) -> Recipe<'s> {
@@ -35,10 +39,9 @@ pub(super) fn prepare<'s>(body: &'s mut Nest, corners: bool, epilogue: &'s mut N
     let blocks = size.div_ceil(WORD * THREADS);
     let words = blocks * THREADS;
     let mut recipe = Recipe::new(Strategy::Components, body, Some(epilogue), words * WORD + size);
-    recipe.variant.resident_blocks = knob("label_blocks", 6);
+    recipe.variant.resident_blocks = if unrolled == WORD { RESIDENT_BLOCKS } else { RESIDENT_BLOCKS / 2 };
     recipe.variant.constants.extend([
         ("UNROLL", unroll),
-        ("HOPS", knob("hops", 2)),
         ("RANK", extents.len()),
         ("CORNERS", corners.into()),
     ]);
