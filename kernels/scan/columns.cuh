@@ -21,6 +21,16 @@ using R = Folds::Nth<0>;
 using State = R::State;
 constexpr int LANES = Pack<Body>::LANES;
 
+// The same value, hidden from the compiler, which would otherwise spend registers on keeping what it derived earlier.
+template <class T> __forceinline__ Item<T> opaque(Item<T> item) {
+    if constexpr (sizeof(T) == 4) {
+        u32 word = bit_cast<u32>(item.value);
+        asm volatile("" : "+r"(word));
+        item.value = bit_cast<T>(word);
+    }
+    return item;
+}
+
 // Replaces each state with `carry` and those above it in its team, and adds them all to `carry`. The whole block calls this.
 __forceinline__ void scan_down(const Params& p, State (&states)[LANES], State (&carry)[LANES]) {
     __shared__ State table[LANES][THREADS];

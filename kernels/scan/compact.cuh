@@ -2,7 +2,7 @@
 // writes them out once it knows how many came before.
 #pragma once
 #include "order/statistics.cuh"
-#include "scan/prefix.cuh"
+#include "scan/look_back.cuh"
 
 struct Params {
     Context context;

@@ -3,7 +3,7 @@
 //
 // A warp takes UNROLL chunks in a row, each of one pack for each thread.
 #pragma once
-#include "scan/prefix.cuh"
+#include "scan/look_back.cuh"
 
 struct Params {
     Context context;
@@ -23,23 +23,24 @@ KERNEL(Params) {
     const Index tile_start = tile * TILE, start = tile_start + warp * SPAN, first = start + lane * LANES;
     const auto row_start = [&](Index index) { return SEGMENTED ? p.length.divide(index) * p.length.value : 0; };
 
-    // Lanes past the end need no mask: they come after every result.
-    Faults faults;
-    At<0, Body::Outputs> items[UNROLL][LANES];
-    {
-        Pack<Body> packs[UNROLL];
-        const Body::Row source = p.body.row(0);
-        UNROLLED(u, UNROLL) packs[u].fetch(p.body, source, first + u * CHUNK, p.size);
-        UNROLLED(u, UNROLL) {
-            packs[u].settle();
-            UNROLLED(j, LANES) items[u][j] = packs[u].compute(p.body, j, 0, faults).first;
-        }
-    }
-
+    // Values wait for the tiles before in shared memory, where more fit than in registers.
+    using Value = decltype(At<0, Body::Outputs>::value);
+    using Values = Vector<Value, LANES>;
+    __shared__ Values::Raw held[UNROLL][THREADS];
     __shared__ State spans[WARPS];
+    Faults faults;
+    Pack<Body> packs[UNROLL];
+    const Body::Row source = p.body.row(0);
+    UNROLLED(u, UNROLL) packs[u].fetch(p.body, source, first + u * CHUNK, p.size);
     State total = R::identity();
     const Index last_row = row_start(start + SPAN - 1);
-    UNROLLED(u, UNROLL) UNROLLED(j, LANES) if (!SEGMENTED || first + u * CHUNK + j >= last_row) R::add(total, items[u][j]);
+    // Lanes past the end need no mask: they come after every result.
+    UNROLLED(u, UNROLL) {
+        packs[u].settle();
+        const Values values = Values::of([&](int j) { return packs[u].compute(p.body, j, 0, faults).first.value; });
+        values.store(&held[u][threadIdx.x]);
+        UNROLLED(j, LANES) if (!SEGMENTED || first + u * CHUNK + j >= last_row) R::add(total, Item<Value>{values[j]});
+    }
     total = merge_warp<R>(total);
     if (lane == 0) spans[warp] = total;
     __syncthreads();
@@ -56,8 +57,10 @@ KERNEL(Params) {
     if (row_start(start) < tile_start) carry = R::merge(earlier, carry);
 
     const Epilogue::Row target = p.epilogue.row(0);
-    UNROLLED(u, UNROLL) {
+#pragma unroll 2
+    for (int u = 0; u < UNROLL; ++u) {
         const Index index = first + u * CHUNK;
+        const Values values = Values::load(&held[u][threadIdx.x]);
         Pack<Epilogue> results;
         results.fetch(p.epilogue, target, index, p.size);
         // Each lane's place in its row.
@@ -67,7 +70,7 @@ KERNEL(Params) {
         State through = lane == 0 ? carry : R::identity();
         UNROLLED(j, LANES) {
             if (SEGMENTED && places[j] == 0) through = R::identity();
-            R::add(through, opaque(items[u][j]));
+            R::add(through, Item<Value>{values[j]});
             states[j] = through;
         }
         const auto reaches = [&](u32 threads) { return !SEGMENTED || places[LANES - 1] >= threads * LANES; };

@@ -21,7 +21,7 @@ pub(super) const HEADERS: &[(&str, &str)] = headers![
     "pairwise.cuh"
     "map/linear.cuh" "map/staged.cuh"
     "reduce/short.cuh" "reduce/rows.cuh" "reduce/columns.cuh"
-    "scan/prefix.cuh" "scan/rows.cuh" "scan/columns.cuh" "scan/compact.cuh"
+    "scan/prefix.cuh" "scan/look_back.cuh" "scan/rows.cuh" "scan/columns.cuh" "scan/compact.cuh"
     "order/statistics.cuh" "order/keys.cuh" "order/network.cuh" "order/select.cuh" "order/digits.cuh" "order/radix.cuh"
     "segment/cells.cuh" "segment/table.cuh" "segment/fold.cuh"
 ];

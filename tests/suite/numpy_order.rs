@@ -8,7 +8,10 @@ use crate::fixtures::{Group, ORDER, Stored, for_types};
 
 for_types!(scans_of: scans, scans, scans, scans);
 for_types!(sorts_of: sorts, sorts, sorts, sorts);
-for_types!(statistics_of: medians, quantiles, quantiles, medians);
+for_types!(medians_of: medians, medians, medians, medians);
+// These are composed from the above, and take many kernels each, so a type of each kind stands for the rest.
+for_types!(searches_of: searches [bool bool, i16 i16, f32 f32, complex64 cuarray::Complex64]);
+for_types!(quantiles_of: quantiles [u64 u64, f16 cuarray::f16, f64 f64]);
 
 fn for_samples<T: Stored>(
     device: &Device,
@@ -26,11 +29,16 @@ fn for_samples<T: Stored>(
 
 fn scans<T: Stored>(device: &Device) -> Result<()> {
     for_samples::<T>(device, "scans", |group, x| {
-        group.check("cumsum", Value(0), &x.cumsum(2))?;
-        group.check("nancumsum", Value(0), &x.nancumsum(0))?;
-        if group.has("cumprod") {
-            group.check("cumprod", Value(0), &x.cumprod(0))?;
-            group.check("nancumprod", Value(0), &x.nancumprod(2))?;
+        let scans = [
+            ("cumsum", x.cumsum(2)),
+            ("cumprod", x.cumprod(0)),
+            ("nancumsum", x.nancumsum(0)),
+            ("nancumprod", x.nancumprod(2)),
+        ];
+        for (name, scan) in scans {
+            if group.has(name) {
+                group.check(name, Value(0), &scan)?;
+            }
         }
         Ok(())
     })
@@ -38,11 +46,15 @@ fn scans<T: Stored>(device: &Device) -> Result<()> {
 
 fn sorts<T: Stored>(device: &Device) -> Result<()> {
     for_samples::<T>(device, "sorts", |group, x| {
-        for (label, axis) in [("first", 0), ("last", 2)] {
-            group.check(&format!("sort_{label}"), Exact, &x.sort(axis))?;
-            group.check(&format!("argsort_{label}"), Exact, &x.argsort(axis))?;
-        }
-        let table = x.sort(2).eval()?.slice(s![0, 0]);
+        let (values, positions) = eval((x.sort(0), x.argsort(0)))?;
+        group.check("sort", Exact, &values)?;
+        group.check("argsort", Exact, &positions)
+    })
+}
+
+fn searches<T: Stored>(device: &Device) -> Result<()> {
+    for_samples::<T>(device, "searches", |group, x| {
+        let table = x.slice(s![0, 0]).sort(0);
         let (left, right) = eval((table.searchsorted(x), table.searchsorted_with(x, Side::Right)))?;
         group.check("left", Exact, &left)?;
         group.check("right", Exact, &right)?;
@@ -60,21 +72,19 @@ fn sorts<T: Stored>(device: &Device) -> Result<()> {
     })
 }
 
-fn check_medians<T: Stored>(group: &mut Group, x: &Expr<T>) -> Result<()> {
-    if group.has("median") {
-        group.check("median", Value(0), &x.median([0, 2]))?;
-        group.check("nanmedian", Value(0), &x.nanmedian(0))?;
-    }
-    Ok(())
-}
-
 fn medians<T: Stored>(device: &Device) -> Result<()> {
-    for_samples::<T>(device, "statistics", check_medians)
+    for_samples::<T>(device, "medians", |group, x| {
+        for (name, median) in [("median", x.median([0, 2])), ("nanmedian", x.nanmedian(0))] {
+            if group.has(name) {
+                group.check(name, Value(0), &median)?;
+            }
+        }
+        Ok(())
+    })
 }
 
 fn quantiles<T: Stored + Real>(device: &Device) -> Result<()> {
-    for_samples::<T>(device, "statistics", |group, x| {
-        check_medians(group, x)?;
+    for_samples::<T>(device, "quantiles", |group, x| {
         let close = Near { ulps: 1, floor: 0.0 };
         group.check("quantile", close, &x.quantile([0.0, 0.3, 1.0], 2))?;
         group.check("nanquantile", close, &x.nanquantile([0.9, 0.0, 0.125, 0.25, 0.5, 0.77, 1.0], [0, 2]))

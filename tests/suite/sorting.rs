@@ -81,7 +81,7 @@ fn check_quantiles<T: Real>(
 }
 
 fn selects<T: Real>(device: &Device, wide: fn(T) -> f64) -> Result<()> {
-    for length in [1, 2, 31, 1000, 4097, 9000, 70_001] {
+    for length in [1, 2, 31, 1000, 1025, 9000, 70_001] {
         let (shape, top) =
             ([(12_000 / length).clamp(2, 300), length], 2_f64.powi(8 * size_of::<T>() as i32 - 1));
         check_quantiles(device, &random::<T>(7, &shape, -top, top), 1, wide)?;

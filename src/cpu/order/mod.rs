@@ -7,7 +7,6 @@ mod staging;
 use std::slice;
 
 use keys::{Coding, Key, with_key};
-use rayon::prelude::*;
 use staging::Staged;
 
 use super::heap::pool;
@@ -22,6 +21,9 @@ use crate::plan::{Nest, Ordered, Rank};
 
 /// Rough work to put one value in order, in additions.
 const SORT_COST: usize = 32;
+
+/// From this length on, a radix sort of 32-bit keys is quicker than comparisons: twice as quick at 1,024.
+const RADIX_LENGTH: usize = 384;
 
 /// # Safety
 /// As for `Device::run`.
@@ -68,21 +70,21 @@ fn share_lines(
     threads.fold(0..lines, (TASK / 4).div_ceil(length), &task, &Result::and)
 }
 
-fn sort_words<W: Ord + Send>(words: &mut [W]) {
-    // Rayon's sort takes longer than the standard library's for each value.
-    if words.len() >= TASK && rayon::current_num_threads() > 1 {
-        halve_and_sort(words, rayon::current_num_threads() * 2);
-    } else {
-        words.sort_unstable();
+/// Gives each of `threads` a part of the words to `sort`, none of which is greater than any of the next part.
+fn sort_in_parts<W: Key>(words: &mut [W], threads: usize, sort: fn(&mut [W])) {
+    if threads <= 1 || words.len() < 2 * TASK {
+        return sort(words);
     }
+    let (low, _, high) = words.select_nth_unstable(words.len() / threads * (threads / 2));
+    rayon::join(|| sort_in_parts(low, threads / 2, sort), || sort_in_parts(high, threads.div_ceil(2), sort));
 }
 
-fn halve_and_sort<W: Ord + Send>(words: &mut [W], parts: usize) {
-    if parts <= 2 || words.len() < TASK {
-        return words.sort_unstable();
+fn sort_keys<K: Key>(keys: &mut [K]) {
+    if size_of::<K>() <= 4 && keys.len() >= RADIX_LENGTH {
+        radsort::sort_by_key(keys, |key| key.widen() as u32);
+    } else {
+        keys.sort_unstable();
     }
-    let (low, _, high) = words.select_nth_unstable(words.len() / 2);
-    [low, high].into_par_iter().for_each(|half| halve_and_sort(half, parts.div_ceil(2)));
 }
 
 /// # Safety
@@ -90,6 +92,8 @@ fn halve_and_sort<W: Ord + Send>(words: &mut [W], parts: usize) {
 unsafe fn sort<K: Key>(body: &Nest, axis: usize, epilogue: &Nest, faults: usize) -> Result<()> {
     let (dtype, length) = (body.folded_type(), body.extents[axis]);
     let (coding, lines) = (Coding::<K>::of(dtype), body.size() / length);
+    // For each line. Sorted words are the same however they were split.
+    let threads = rayon::current_num_threads() / lines;
     let values = Staged::new(dtype, body, &[axis])?;
     let positions =
         body.wants(Statistic::Position).then(|| Staged::new(DType::I64, body, &[axis])).transpose()?;
@@ -100,15 +104,15 @@ unsafe fn sort<K: Key>(body: &Nest, axis: usize, epilogue: &Nest, faults: usize)
         // SAFETY: the body has filled the values, and these lines are this task's alone.
         let values = unsafe { values.part::<K>(range.clone()) }.chunks_exact_mut(length);
         let Some(positions) = &positions else {
-            values.for_each(|line| sort_values(line, coding));
+            values.for_each(|line| sort_values(line, coding, threads));
             return Ok(());
         };
         // SAFETY: as above.
         let lines = values.zip(unsafe { positions.zeroed::<i64>(range) }.chunks_exact_mut(length));
         if size_of::<K>() <= 4 && length >> 16 >> 16 == 0 {
-            sort_positions::<K, u64>(lines, length, coding)
+            sort_positions::<K, u64>(lines, length, coding, threads)
         } else {
-            sort_positions::<K, u128>(lines, length, coding)
+            sort_positions::<K, u128>(lines, length, coding, threads)
         }
     })?;
     let result = |statistic| {
@@ -119,10 +123,10 @@ unsafe fn sort<K: Key>(body: &Nest, axis: usize, epilogue: &Nest, faults: usize)
     Ok(())
 }
 
-fn sort_values<K: Key>(line: &mut [K], coding: Coding<K>) {
+fn sort_values<K: Key>(line: &mut [K], coding: Coding<K>, threads: usize) {
     let ties = coding.ties(line);
     coding.encode_all(line);
-    sort_words(line);
+    sort_in_parts(line, threads, sort_keys);
     coding.decode_all(line, &ties);
 }
 
@@ -131,6 +135,7 @@ fn sort_positions<'a, K: Key, W: Key>(
     lines: impl Iterator<Item = (&'a mut [K], &'a mut [i64])>,
     length: usize,
     coding: Coding<K>,
+    threads: usize,
 ) -> Result<()> {
     let (buffer, half) = (pool().allocate(length * size_of::<W>())?, 4 * size_of::<W>());
     // SAFETY: the buffer is this function's, and has room for as many words, of which zero is one.
@@ -144,7 +149,12 @@ fn sort_positions<'a, K: Key, W: Key>(
         for (position, (word, key)) in words.iter_mut().zip(&*values).enumerate() {
             *word = W::truncate(key.widen() << half | position as u128);
         }
-        sort_words(words);
+        if size_of::<W>() == 8 && (RADIX_LENGTH..=2 * TASK).contains(&length) {
+            // The positions are in order already, and this sort is stable.
+            radsort::sort_by_key(words, |word| (word.widen() >> half) as u32);
+        } else {
+            sort_in_parts(words, threads, <[W]>::sort_unstable);
+        }
         for ((key, position), word) in values.iter_mut().zip(positions).zip(&*words) {
             (*key, *position) =
                 (K::truncate(word.widen() >> half), (word.widen() & ((1 << half) - 1)) as i64);

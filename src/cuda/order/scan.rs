@@ -3,7 +3,7 @@
 use super::packs_at_once;
 use crate::cuda::form::{Form, Loops, ensure_inner, vector_lanes, word_lanes};
 use crate::cuda::recipe::{Field, Recipe, Strategy};
-use crate::cuda::tuning::{self, Card, THREADS, floor_power_of_two, knob};
+use crate::cuda::tuning::{self, Card, THREADS, VECTOR_BYTES, floor_power_of_two, knob};
 use crate::layout::Dims;
 use crate::plan::{Matrices, Nest};
 
@@ -34,11 +34,16 @@ fn forms<'s>(
     if !forms[1].stores_vectors() {
         forms = with(word_lanes(widest));
     }
-    let unroll = packs_at_once(&forms[0], bytes).min(unrolled / forms[0].lanes).min(16);
+    let unroll = packs_at_once(&forms[0], bytes).min(unrolled / forms[0].lanes);
     (forms, unroll)
 }
 
-/// One block for each tile, with the scratch of `look_back` in `kernels/scan/prefix.cuh`.
+/// The most lanes whose values are one vector, with each in a word of its own.
+fn most_lanes(body: &Nest) -> usize {
+    VECTOR_BYTES / body.folded_type().size().max(4)
+}
+
+/// One block for each tile, with the scratch of `look_back` in `kernels/scan/look_back.cuh`.
 fn tiled<'s>(
     strategy: Strategy,
     [body, epilogue]: [Form<'s>; 2],
@@ -48,8 +53,12 @@ fn tiled<'s>(
     let (size, tile) = (body.nest.size(), THREADS * body.lanes * unroll);
     let tiles = size.div_ceil(tile);
     let mut recipe = Recipe::new(strategy, body, Some(epilogue), size + tile);
-    recipe.variant.resident_blocks = knob("scan_blocks", 4);
-    recipe.variant.constants.push(("UNROLL", unroll));
+    recipe.variant.resident_blocks = knob("scan_blocks", 6);
+    recipe.variant.constants.extend([
+        ("UNROLL", unroll),
+        ("NAP", knob("nap", 200)),
+        ("FIRST_NAP", knob("first_nap", 0)),
+    ]);
     recipe.geometry.push(Field::Index(size));
     recipe.grid[0] = tiles;
     // A lone tile posts its state, but reads none.
@@ -64,11 +73,11 @@ fn rows<'s>(body: &'s mut Nest, epilogue: &'s mut Nest, length: usize) -> Recipe
     }
     let state_bytes = body.folded_type().widest().size();
     let (forms, unroll) =
-        forms([body, epilogue], [Loops::new(0); 2], 32 / state_bytes, knob("scan_bytes", HELD_BYTES));
+        forms([body, epilogue], [Loops::new(0); 2], most_lanes(body), knob("scan_bytes", HELD_BYTES));
     let is_segmented = length < body.size();
-    let mut recipe = tiled(Strategy::ScanRows, forms, unroll, state_bytes);
-    if is_segmented || state_bytes > 8 {
-        recipe.variant.resident_blocks = knob("segmented_blocks", 3);
+    let mut recipe = tiled(Strategy::ScanRows, forms, unroll.min(knob("rows_unroll", 16)), state_bytes);
+    if state_bytes > 8 {
+        recipe.variant.resident_blocks = knob("segmented_blocks", 4);
     }
     recipe.variant.constants.push(("SEGMENTED", is_segmented.into()));
     recipe.geometry.push(Field::Divisor(length));
@@ -89,8 +98,8 @@ fn columns<'s>(
         Loops { restart: outer + along, ..Loops::new(outer) }
     });
     let state_bytes = body.folded_type().widest().size();
-    let most_lanes = (32 / state_bytes).min(1 << columns.trailing_zeros().min(2));
-    let (forms, unroll) = forms([body, epilogue], loops, most_lanes, knob("column_bytes", HELD_BYTES));
+    let lanes = (32 / state_bytes).min(1 << columns.trailing_zeros().min(2));
+    let (forms, unroll) = forms([body, epilogue], loops, lanes, knob("column_bytes", HELD_BYTES));
     let (lanes, unroll) = (forms[0].lanes, unroll.min(rows.next_power_of_two()));
     let resident_blocks = knob("column_blocks", 2);
 
@@ -128,7 +137,7 @@ fn columns<'s>(
 pub(super) fn compact<'s>(body: &'s mut Nest, epilogue: &'s mut Nest) -> Recipe<'s> {
     body.flatten();
     ensure_inner(body, 0);
-    let lanes = vector_lanes(body).min(16 / body.folded_type().size().max(4));
+    let lanes = vector_lanes(body).min(most_lanes(body));
     let form = Form::new(body, Loops::new(0), lanes.min(tuning::max_unrolled(tuning::cost(body))));
     let unroll = packs_at_once(&form, knob("compact_bytes", HELD_BYTES));
     let forms = [form, Form::new(epilogue, Loops::new(0), 1)];

@@ -103,16 +103,17 @@ pub(super) fn select<'s>(
     epilogue.flatten();
     ensure_inner(epilogue, 0);
     let results = Form::new(epilogue, Loops::new(0), 1);
-    if lines.length <= (THREADS * lines.network_items()).min(knob("select_network", 4096)) {
+    if lines.length <= (THREADS * lines.network_items()).min(knob("select_network", 1024)) {
         return network(lines, results, Some(rank), false);
     }
     let mut recipe = lines.counting(Strategy::OrderSelect, results, card);
-    recipe.variant.constants.push(("DIGIT_BITS", DIGIT_BITS));
+    recipe.variant.constants.push(("DIGIT_BITS", knob("digit_bits", DIGIT_BITS)));
     recipe.geometry.extend(rank_fields(rank));
     if recipe.grid[0] > lines.count {
         // The size of `Shared`.
         recipe.scratch_bytes = lines.count * 8 * (5 + (1 << DIGIT_BITS));
-        (recipe.passes, recipe.zeroes_scratch) = ((8 * lines.key_bytes()).div_ceil(DIGIT_BITS), true);
+        (recipe.passes, recipe.zeroes_scratch) =
+            ((8 * lines.key_bytes()).div_ceil(knob("digit_bits", DIGIT_BITS)), true);
     }
     recipe
 }

@@ -10,7 +10,7 @@ use smallvec::smallvec;
 
 use super::build::fold;
 use super::node::Over;
-use super::{Lazy, fetch};
+use super::{Kind, Lazy, fetch};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::layout::{AxisSet, Dims, View, resolve_axis};
@@ -19,6 +19,10 @@ use crate::plan::{Ordered, Rank};
 
 /// Lines up to this long are sorted whole for their top few, which is one pass where a selection takes several.
 const SORTED_FOR_TOP: usize = 1024;
+
+/// Lines longer than this are gathered by a transposing copy if they lie across memory. A loop takes too few of them
+/// at a time to use the rest of what it fetches.
+const LONG_LINE: usize = 2048;
 
 /// Values in order along an axis, and the positions that they had there. Evaluated together, they are one sort.
 pub(crate) struct Sorted {
@@ -56,6 +60,35 @@ impl Lazy {
 
     fn permuted(&self, order: impl IntoIterator<Item = usize>) -> Self {
         self.view(|shape| View::permute(shape, &order.into_iter().collect::<Dims>()))
+    }
+
+    /// The same values with `axes` last.
+    fn moved_last(&self, axes: AxisSet) -> Self {
+        self.then(|node| {
+            Ok(self.permuted((0..node.shape.len()).filter(|&axis| !axes.contains(axis)).chain(axes.iter())))
+        })
+    }
+
+    /// Undoes [`Self::moved_last`] for one axis.
+    fn moved_back(&self, axis: usize) -> Self {
+        self.then(|node| {
+            let last = node.shape.len() - 1;
+            Ok(self.permuted((0..axis).chain([last]).chain(axis..last)))
+        })
+    }
+
+    /// A copy with `axes` last, if the lines along them are worth gathering. An expression is taken to be row-major.
+    fn gathered(&self, axes: AxisSet) -> Option<Self> {
+        let node = self.node().ok()?;
+        let moving = (0..node.shape.len()).rev().filter(|&axis| node.shape[axis] > 1);
+        let innermost = moving.min_by_key(|&axis| match &node.kind {
+            Kind::Data { layout, .. } | Kind::Stored(layout) => {
+                layout.strides[axis].unsigned_abs().wrapping_sub(1)
+            }
+            _ => 0,
+        })?;
+        (axes.size(&node.shape) > LONG_LINE && !axes.contains(innermost))
+            .then(|| self.moved_last(axes).copy().stored())
     }
 
     /// The `Sum` or `Product` of each prefix along `axis`, in the widest type.
@@ -114,7 +147,11 @@ impl Lazy {
         if node.dtype.is_complex() {
             return self.sorted_complex(axis);
         }
-        let (order, keys) = (Ordered::Sort(resolve_axis(axis, node.shape.len())?), self.comparable());
+        let axis = resolve_axis(axis, node.shape.len())?;
+        if let Some(gathered) = self.gathered(AxisSet::from_iter([axis])) {
+            return Ok(gathered.sorted(-1)?.map(|part| part.moved_back(axis)));
+        }
+        let (order, keys) = (Ordered::Sort(axis), self.comparable());
         let [values, positions] = [Statistic::Value, Statistic::Position]
             .map(|part| keys.ordered(part, order, node.shape.clone(), None));
         Ok(Sorted { values: values.cast(node.dtype), positions })
@@ -166,21 +203,26 @@ impl Lazy {
         if extent > SORTED_FOR_TOP && (1..=extent / 4).contains(&k) && !node.dtype.is_complex() {
             return self.top_by_selection(k, axis, greatest);
         }
+        // Results are copied, as views would keep whole sorted lines alive.
         if !greatest {
-            return Ok(self.sorted(axis as isize)?.map(|part| part.narrowed(axis, 0, k)));
+            return Ok(self.sorted(axis as isize)?.map(|part| part.narrowed(axis, 0, k).copy()));
         }
         // Sorting backwards and reading backwards leaves equal values in their order.
         let top = self
             .flipped(axis)
             .sorted(axis as isize)?
             .map(|part| part.narrowed(axis, extent - k, k).flipped(axis));
-        Ok(Sorted { positions: top.positions.constant(extent as i64 - 1) - &top.positions, ..top })
+        Ok(Sorted {
+            positions: top.positions.constant(extent as i64 - 1) - &top.positions,
+            values: top.values.copy(),
+        })
     }
 
     /// Finds the `k`th value, and sorts only those that beat it and as many of its equals as make up `k`.
     fn top_by_selection(&self, k: usize, axis: usize, greatest: bool) -> Result<Sorted> {
         let last = self.node()?.shape.len() - 1;
-        let values = self.stored().permuted((0..=last).filter(|&other| other != axis).chain([axis]));
+        let axes = AxisSet::from_iter([axis]);
+        let values = self.gathered(axes).unwrap_or_else(|| self.stored().moved_last(axes));
         let (keys, along) = (values.comparable(), AxisSet::from_iter([last]));
         let node = keys.node()?;
         let rank = Rank::at(if greatest { node.shape[last] - k } else { k - 1 });
@@ -199,6 +241,6 @@ impl Lazy {
         let positions = positions.compact(&kept.stored(), shape.iter().product()).reshape(&shape).stored();
         let top = values.take_along_axis(&positions, -1, None).top(k, -1, greatest)?;
         let top = Sorted { positions: positions.take_along_axis(&top.positions, -1, None), ..top };
-        Ok(top.map(|part| part.permuted((0..axis).chain([last]).chain(axis..last))))
+        Ok(top.map(|part| part.moved_back(axis)))
     }
 }

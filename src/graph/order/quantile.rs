@@ -55,9 +55,13 @@ fn place(q: &Lazy, count: &Lazy) -> Lazy {
 impl Sample {
     pub fn new(values: &Lazy, axes: &AxisList, skip_nan: bool) -> Result<Self> {
         let shape = &values.node()?.shape;
-        let set = axes.resolve(shape.len())?;
+        let (rank, set) = (shape.len(), axes.resolve(shape.len())?);
         let (len, shape) = (set.size(shape), if axes.keep { set.collapse(shape) } else { set.remove(shape) });
-        Ok(Self { values: values.comparable(), axes: set, len, shape, skip_nan })
+        let (values, axes) = match values.gathered(set) {
+            Some(gathered) => (gathered, (rank - set.iter().count()..rank).collect()),
+            None => (values.clone(), set),
+        };
+        Ok(Self { values: values.comparable(), axes, len, shape, skip_nan })
     }
 
     pub fn median(&self) -> Result<Lazy> {
@@ -128,11 +132,7 @@ impl Sample {
 
     /// Sorts the slices. The bracket has a row for each, and a column for each of `qs`.
     fn look_up(&self, qs: &Lazy) -> Result<Bracket> {
-        let others = (0..self.values.node()?.shape.len()).filter(|&axis| !self.axes.contains(axis));
-        let rows = self
-            .values
-            .permuted(others.chain(self.axes.iter()))
-            .reshape(&[self.shape.iter().product(), self.len]);
+        let rows = self.values.moved_last(self.axes).reshape(&[self.shape.iter().product(), self.len]);
         let sorted = rows.sorted(1)?.values.stored();
         let count = sorted
             .isnan()
