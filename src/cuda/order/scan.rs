@@ -52,12 +52,16 @@ fn tiled<'s>(
 ) -> Recipe<'s> {
     let (size, tile) = (body.nest.size(), THREADS * body.lanes * unroll);
     let tiles = size.div_ceil(tile);
+    // Six tiles fill a multiprocessor's shared memory, and leave registers for light work only. A sum of 2^26 `f32`
+    // takes 208 us with six, 221 with five and 233 with four.
+    let is_light =
+        tuning::cost(body.nest) + tuning::cost(epilogue.nest) <= 16 && state_bytes <= 8 && unroll <= 8;
     let mut recipe = Recipe::new(strategy, body, Some(epilogue), size + tile);
-    recipe.variant.resident_blocks = knob("scan_blocks", 6);
+    recipe.variant.resident_blocks = if is_light { 6 } else { 4 };
     recipe.variant.constants.extend([
         ("UNROLL", unroll),
-        ("NAP", knob("nap", 200)),
-        ("FIRST_NAP", knob("first_nap", 0)),
+        ("NAP", knob("nap", 100)),
+        ("FIRST_NAP", knob("first_nap", 800)),
     ]);
     recipe.geometry.push(Field::Index(size));
     recipe.grid[0] = tiles;
@@ -76,9 +80,6 @@ fn rows<'s>(body: &'s mut Nest, epilogue: &'s mut Nest, length: usize) -> Recipe
         forms([body, epilogue], [Loops::new(0); 2], most_lanes(body), knob("scan_bytes", HELD_BYTES));
     let is_segmented = length < body.size();
     let mut recipe = tiled(Strategy::ScanRows, forms, unroll.min(knob("rows_unroll", 16)), state_bytes);
-    if state_bytes > 8 {
-        recipe.variant.resident_blocks = knob("segmented_blocks", 4);
-    }
     recipe.variant.constants.push(("SEGMENTED", is_segmented.into()));
     recipe.geometry.push(Field::Divisor(length));
     recipe

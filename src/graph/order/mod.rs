@@ -113,7 +113,9 @@ impl Lazy {
     /// How many of these `bool`s hold. It waits for the device.
     pub fn count_true(&self) -> Result<usize> {
         let axes = (0..self.node()?.shape.len()).collect();
-        Ok(fetch::<i64>(&self.reduce(Reducer::Sum, axes, false, None))?[0] as usize)
+        // Counting backwards leaves the start in the cache, for the pass that follows.
+        let backwards = self.view(|shape| Ok(View::flip(shape, axes)));
+        Ok(fetch::<i64>(&backwards.reduce(Reducer::Sum, axes, false, None))?[0] as usize)
     }
 
     /// The row-major positions at which these `bool`s hold, which they do `count` times.
