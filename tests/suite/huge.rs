@@ -1,4 +1,4 @@
-//! Arrays past 2^31 and 2^32 elements. Each test takes under 10 GB.
+//! Arrays past 2^31 and 2^32 elements. Each test takes under 14 GB.
 
 use cuarray::prelude::*;
 
@@ -27,6 +27,28 @@ fn probe(x: &Array<u8>) -> Result<Vec<u8>> {
 }
 
 tests! {
+    #[gpu_only]
+    #[alone]
+    fn segments(device) {
+        let x = pattern(device)?;
+        let mut counts = vec![0; 251];
+        (0..COLUMNS).for_each(|column| counts[value(column) as usize] += ROWS as i64);
+        assert_eq!(x.bincount(251).to_vec()?, counts);
+        assert_eq!(x.less(251).bincount(2).to_vec()?, [0, LEN as i64]);
+        assert_eq!(ndimage::sum_labels(x.less(251), &Regions::up_to(x.less(251), 4))?.to_vec()?, [LEN as f64, 0.0, 0.0, 0.0]);
+    }
+
+    #[gpu_only]
+    #[alone]
+    fn components(device) {
+        // Stripes that run the whole height, in enough rows for 64-bit indices.
+        let row = device.array(&Vec::from_iter((0..COLUMNS).map(value)), [COLUMNS])?;
+        let (labels, count) = ndimage::label(row.broadcast_to([ROWS / 4, COLUMNS]))?;
+        let expected = Vec::from_iter((0..COLUMNS).map(|x| if value(x) == 0 { 0 } else { x as i32 / 251 + 1 }));
+        assert_eq!(count, COLUMNS.div_ceil(251));
+        assert!(labels.equal(device.array(&expected, [COLUMNS])?).all(..).item()?);
+    }
+
     #[gpu_only]
     #[alone]
     fn map(device) {
