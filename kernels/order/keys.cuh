@@ -33,11 +33,11 @@ struct Rank {
     Index among(Index count) const { return Index(fraction * f64(max(count, Index(1)) - 1)) + offset; }
 };
 
-// Calls `use(n, value)` with the value at `place(n)` for each n in 0..COUNT, BATCH loads at a time.
 struct Place {
     Index line, index;
 };
 
+// Calls `use(n, value)` with the value at `place(n)` for each n in 0..COUNT, BATCH loads at a time.
 template <int COUNT, int BATCH, class Locate, class Use>
 __forceinline__ void read_each(const Body& body, Faults& faults, Locate place, Use use) {
     static_assert(Pack<Body>::LANES == 1 && COUNT % BATCH == 0);
@@ -66,11 +66,10 @@ __forceinline__ void visit_keys(const Body& body, Place begin, Index end, Faults
         UNROLLED(u, UNROLL) packs[u].fetch_whole(body, source, first + u * WIDTH);
         UNROLLED(u, UNROLL) visit(packs[u]);
     }
-#pragma unroll 1
-    for (; first < end; first += WIDTH) {
-        Pack<Body> pack;
-        pack.fetch(body, source, first, end);
-        visit(pack);
+    if (first < end) {
+        Pack<Body> packs[UNROLL];
+        UNROLLED(u, UNROLL) packs[u].fetch(body, source, first + u * WIDTH, end);
+        UNROLLED(u, UNROLL) if (packs[u].live > 0) visit(packs[u]);
     }
 }
 

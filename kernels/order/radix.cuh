@@ -21,7 +21,7 @@ static_assert(THREADS == 256);
 constexpr Index OWN = Index(1) << (8 * sizeof(Index) - 2), TOTAL = 2 * OWN;
 
 // Statuses that are read at once.
-constexpr int WINDOW = LOOK;
+constexpr int WINDOW = 4;
 
 // The parts of scratch, in order. Launches alternate between two of each but the first.
 struct Scratch {

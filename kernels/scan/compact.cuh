@@ -50,7 +50,10 @@ KERNEL(Params) {
     const Index start = look_back<Tally>(p.context.scratch, tile, 0, own, true) + before;
 
     count = min(Index(count), p.results - min(start, p.results));
+    // Each store of the warp starts on a multiple of 32 results, so that it fills the sectors that it touches.
 #pragma unroll 4
-    for (u32 i = lane; i < count; i += 32) finish_one(p.epilogue, start + i, statistics({kept[warp][i]}), faults);
+    for (int i = lane - start % 32; i < int(count); i += 32) {
+        if (i >= 0) finish_one(p.epilogue, start + i, statistics({kept[warp][i]}), faults);
+    }
     faults.report(p.context);
 }

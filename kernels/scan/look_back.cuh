@@ -2,6 +2,10 @@
 #pragma once
 #include "scan/prefix.cuh"
 
+// Nanoseconds before the first look at a letter, and between looks. Many blocks read each, and looking too soon holds
+// up the one that writes it.
+constexpr u32 FIRST_NAP = 800, NAP = 100;
+
 // A state on its way between blocks, zero until it is posted. Each word has a flag of its own, so no fence is needed.
 template <class State> struct alignas(16) Letter {
     static constexpr int PAIRS = (sizeof(State) + 7) / 8;
@@ -18,7 +22,7 @@ template <class State> struct alignas(16) Letter {
 
     __forceinline__ State await() const {
         u32 parts[2 * PAIRS];
-        if (FIRST_NAP > 0) __nanosleep(FIRST_NAP);
+        __nanosleep(FIRST_NAP);
         for (;;) {
             u32 posted = 1;
             UNROLLED(i, PAIRS) {
@@ -27,7 +31,7 @@ template <class State> struct alignas(16) Letter {
                 parts[2 * i] = low, parts[2 * i + 1] = high, posted &= (low & high) >> 32;
             }
             if (posted) break;
-            if (NAP > 0) __nanosleep(NAP);
+            __nanosleep(NAP);
         }
         State state;
         memcpy(&state, parts, sizeof state);

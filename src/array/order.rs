@@ -107,7 +107,7 @@ impl<T: Element> Expr<T> {
     ///
     /// ```
     /// # use cuarray::prelude::*;
-    /// let x = Device::cpu().array(&[3, -1, 4, -5], [2, 2])?;
+    /// let x = Device::cpu().array(&[3_i32, -1, 4, -5], [2, 2])?;
     /// assert_eq!(x.compress(x.greater(0))?.to_vec()?, [3, 4]);
     /// assert_eq!(x.compress(x.sum(1).less(0))?.to_vec()?, [4, -5]);
     /// # Ok::<(), cuarray::Error>(())
@@ -303,7 +303,7 @@ impl<T: Real> Expr<T> {
     ///
     /// ```
     /// # use cuarray::prelude::*;
-    /// let x = Device::cpu().array(&[40, 10, 20], [3])?;
+    /// let x = Device::cpu().array(&[40_u8, 10, 20], [3])?;
     /// assert_eq!(x.quantile(0.75, ..).item()?, 30.0);
     /// assert_eq!(x.quantile([0.0, 0.25], ..).to_vec()?, [10.0, 15.0]);
     /// # Ok::<(), cuarray::Error>(())

@@ -3,8 +3,9 @@
 use cuarray::ErrorKind;
 use cuarray::prelude::*;
 use ndarray::{ArrayD, Axis};
+use rand::Rng;
 
-use crate::support::{assert_agrees, assert_error, assert_same, random, upload};
+use crate::support::{assert_agrees, assert_error, assert_same, random, rng, upload};
 
 fn running<T: Copy, S: Copy>(
     x: &ArrayD<T>,
@@ -43,6 +44,14 @@ tests! {
     fn columns_of_any_length(device) {
         for shape in [[1, 2, 20_000], [1, 100_000, 3], [1, 700, 260], [1, 33, 1025], [300, 9, 6], [2, 9000, 16], [999, 3, 2]] {
             check_sums(device, &shape, 1)?;
+        }
+    }
+
+    fn random_shapes(device) {
+        let mut rng = rng(6);
+        for _ in 0..20 {
+            let shape = [3.0, 9.0, 5.0].map(|bits| 2_f64.powf(rng.random_range(0.0..bits)) as usize);
+            check_sums(device, &shape, rng.random_range(1..3))?;
         }
     }
 

@@ -114,6 +114,24 @@ tests! {
         }
     }
 
+    fn random_shapes(device) {
+        let mut rng = rng(14);
+        for seed in 0..30 {
+            let (mut shape, axis) = ([0; 3].map(|_| rng.random_range(2..5)), rng.random_range(0..3));
+            shape[axis] = 2_f64.powf(rng.random_range(0.0..12.0)) as usize;
+            check_sort::<f32>(device, &shape, axis)?;
+            check_quantiles(device, &mixed::<f32>(seed, &shape), axis, f64::from)?;
+        }
+    }
+
+    fn a_kept_plan_sorts_new_data(device) {
+        for seed in 0..4 {
+            let host = random::<f32>(seed, &[9000], -1.0, 1.0);
+            let (x, scale) = (upload(device, &host)?, seed as f32 - 1.5);
+            assert_same(&(x * scale).sort(0), &sorted(&(host * scale), 0, compare).0);
+        }
+    }
+
     fn expressions_fuse(device) {
         let host = random::<i32>(10, &[40, 300], -1e6, 1e6);
         let x = upload(device, &host)?.slice(s![..;-1, 1..]).t() * 3;

@@ -3,13 +3,21 @@
 use super::packs_at_once;
 use crate::cuda::form::{Form, Loops, ensure_inner, vector_lanes, word_lanes};
 use crate::cuda::recipe::{Field, Recipe, Strategy};
-use crate::cuda::tuning::{self, Card, THREADS, VECTOR_BYTES, floor_power_of_two, knob};
+use crate::cuda::tuning::{self, Card, THREADS, VECTOR_BYTES, floor_power_of_two};
 use crate::layout::Dims;
 use crate::plan::{Matrices, Nest};
 
-/// Bytes that each thread holds. Blocks wait for each other with them in registers, so it takes twice as many as in
-/// a reduction to keep memory busy.
+/// Bytes that each thread holds. Blocks sit on them while they wait for each other, so it takes twice as many as in a
+/// reduction to keep memory busy: a sum of 2^26 `f32` takes 208 us, and 263 with half.
 const HELD_BYTES: usize = 128;
+
+/// The most packs that a thread takes along a row. More would only lengthen the code of narrow types.
+const MAX_UNROLL: usize = 16;
+
+/// A scan of columns loads its next round while it holds this one, which takes 128 registers.
+const COLUMN_BLOCKS: usize = 2;
+
+const CACHE_LINE: usize = 128;
 
 pub(super) fn scan<'s>(body: &'s mut Nest, axis: usize, epilogue: &'s mut Nest, card: &Card) -> Recipe<'s> {
     let matrices = Matrices::new(&body.extents, axis);
@@ -21,12 +29,7 @@ pub(super) fn scan<'s>(body: &'s mut Nest, axis: usize, epilogue: &'s mut Nest, 
 }
 
 /// Both nests with the widest packs that suit the stores, and how many packs a thread takes.
-fn forms<'s>(
-    nests: [&'s Nest; 2],
-    loops: [Loops; 2],
-    most_lanes: usize,
-    bytes: usize,
-) -> ([Form<'s>; 2], usize) {
+fn forms<'s>(nests: [&'s Nest; 2], loops: [Loops; 2], most_lanes: usize) -> ([Form<'s>; 2], usize) {
     let unrolled = tuning::max_unrolled(nests.map(tuning::cost).iter().sum());
     let widest = vector_lanes(nests[0]).min(vector_lanes(nests[1])).min(most_lanes);
     let with = |lanes: usize| [0, 1].map(|k| Form::new(nests[k], loops[k], lanes.min(unrolled)));
@@ -34,7 +37,7 @@ fn forms<'s>(
     if !forms[1].stores_vectors() {
         forms = with(word_lanes(widest));
     }
-    let unroll = packs_at_once(&forms[0], bytes).min(unrolled / forms[0].lanes);
+    let unroll = packs_at_once(&forms[0], HELD_BYTES).min(unrolled / forms[0].lanes);
     (forms, unroll)
 }
 
@@ -58,11 +61,7 @@ fn tiled<'s>(
         tuning::cost(body.nest) + tuning::cost(epilogue.nest) <= 16 && state_bytes <= 8 && unroll <= 8;
     let mut recipe = Recipe::new(strategy, body, Some(epilogue), size + tile);
     recipe.variant.resident_blocks = if is_light { 6 } else { 4 };
-    recipe.variant.constants.extend([
-        ("UNROLL", unroll),
-        ("NAP", knob("nap", 100)),
-        ("FIRST_NAP", knob("first_nap", 800)),
-    ]);
+    recipe.variant.constants.push(("UNROLL", unroll));
     recipe.geometry.push(Field::Index(size));
     recipe.grid[0] = tiles;
     // A lone tile posts its state, but reads none.
@@ -76,10 +75,9 @@ fn rows<'s>(body: &'s mut Nest, epilogue: &'s mut Nest, length: usize) -> Recipe
         ensure_inner(nest, 0);
     }
     let state_bytes = body.folded_type().widest().size();
-    let (forms, unroll) =
-        forms([body, epilogue], [Loops::new(0); 2], most_lanes(body), knob("scan_bytes", HELD_BYTES));
+    let (forms, unroll) = forms([body, epilogue], [Loops::new(0); 2], most_lanes(body));
     let is_segmented = length < body.size();
-    let mut recipe = tiled(Strategy::ScanRows, forms, unroll.min(knob("rows_unroll", 16)), state_bytes);
+    let mut recipe = tiled(Strategy::ScanRows, forms, unroll.min(MAX_UNROLL), state_bytes);
     recipe.variant.constants.push(("SEGMENTED", is_segmented.into()));
     recipe.geometry.push(Field::Divisor(length));
     recipe
@@ -100,14 +98,14 @@ fn columns<'s>(
     });
     let state_bytes = body.folded_type().widest().size();
     let lanes = (32 / state_bytes).min(1 << columns.trailing_zeros().min(2));
-    let (forms, unroll) = forms([body, epilogue], loops, lanes, knob("column_bytes", HELD_BYTES));
+    let (forms, unroll) = forms([body, epilogue], loops, lanes);
     let (lanes, unroll) = (forms[0].lanes, unroll.min(rows.next_power_of_two()));
-    let resident_blocks = knob("column_blocks", 2);
+    let resident_blocks = COLUMN_BLOCKS;
 
     // A team deepens while there are too few columns to fill the card, until its rows are one cache line.
     let (packs, wave) = (columns.div_ceil(lanes), card.multiprocessors * resident_blocks);
     let widest = packs.next_power_of_two().min(THREADS);
-    let narrowest = (knob("column_line", 128) / (lanes * body.folded_type().size())).clamp(1, 32).min(widest);
+    let narrowest = (CACHE_LINE / (lanes * body.folded_type().size())).clamp(1, 32).min(widest);
     let filling = floor_power_of_two(wave * THREADS / (count * packs)).max(narrowest.max(8) / widest);
     let down = filling.min(THREADS / narrowest).min(rows.div_ceil(unroll).next_power_of_two()).max(1);
     let across = widest.min(THREADS / down);
@@ -140,7 +138,7 @@ pub(super) fn compact<'s>(body: &'s mut Nest, epilogue: &'s mut Nest) -> Recipe<
     ensure_inner(body, 0);
     let lanes = vector_lanes(body).min(most_lanes(body));
     let form = Form::new(body, Loops::new(0), lanes.min(tuning::max_unrolled(tuning::cost(body))));
-    let unroll = packs_at_once(&form, knob("compact_bytes", HELD_BYTES));
+    let unroll = packs_at_once(&form, HELD_BYTES);
     let forms = [form, Form::new(epilogue, Loops::new(0), 1)];
     let mut recipe = tiled(Strategy::ScanCompact, forms, unroll, size_of::<u64>());
     recipe.geometry.push(Field::Index(epilogue.size()));

@@ -3,7 +3,7 @@
 use super::packs_at_once;
 use crate::cuda::form::{Form, Loops, ensure_inner, vector_lanes};
 use crate::cuda::recipe::{Field, Recipe, Strategy};
-use crate::cuda::tuning::{self, Card, THREADS, floor_power_of_two, knob};
+use crate::cuda::tuning::{self, Card, THREADS, floor_power_of_two};
 use crate::layout::AxisSet;
 use crate::op::Statistic;
 use crate::plan::{Nest, Rank};
@@ -16,6 +16,16 @@ const BYTES_IN_FLIGHT: usize = 64;
 
 /// The bits of a key that one round of a selection settles: three rounds for 32.
 const DIGIT_BITS: usize = 11;
+
+/// The longest line whose selection is a sort. For 2^26 `f32`, sorting takes 360 us in lines of 1,024 and 866 in lines
+/// of 1,025, where counting digits takes 705.
+const LONGEST_SORTED: usize = 1024;
+
+/// Blocks that count keys, for each multiprocessor: enough that the last few do not matter.
+const COUNTING_BLOCKS: usize = 16;
+
+/// Every kernel here fits in 64 registers.
+const RESIDENT_BLOCKS: usize = 4;
 
 /// A nest whose outer index picks a line, and whose inner one runs along it.
 #[derive(Clone, Copy)]
@@ -45,7 +55,7 @@ impl<'s> Lines<'s> {
 
     /// How many of its `items` a thread loads at once, one by one.
     fn batch(self, items: usize) -> usize {
-        packs_at_once(&self.form(1), knob("batch_bytes", BYTES_IN_FLIGHT)).min(1 << items.trailing_zeros())
+        packs_at_once(&self.form(1), BYTES_IN_FLIGHT).min(1 << items.trailing_zeros())
     }
 
     fn key_bytes(self) -> usize {
@@ -65,13 +75,13 @@ impl<'s> Lines<'s> {
         let unroll = packs_at_once(&form, BYTES_IN_FLIGHT);
         let round = THREADS * form.lanes * unroll;
         // Each block ends by adding its counts to the line's, so it takes several rounds even if the card is not full.
-        let even_share = self.nest.size() / (knob("count_waves", 16) * card.multiprocessors);
+        let even_share = self.nest.size() / (COUNTING_BLOCKS * card.multiprocessors);
         let parts = self.length.div_ceil(even_share.clamp(4 * round, 1 << 20));
         let stretch = self.length.div_ceil(parts).next_multiple_of(round);
         let parts = self.length.div_ceil(stretch);
         let reach = (self.count * parts).max(self.length + stretch + round);
         let mut recipe = Recipe::new(strategy, form, Some(epilogue), reach);
-        recipe.variant.resident_blocks = knob("count_blocks", 4);
+        recipe.variant.resident_blocks = RESIDENT_BLOCKS;
         recipe.variant.constants.push(("UNROLL", unroll));
         recipe.geometry.extend([Field::Index(self.length), Field::Index(stretch), Field::Divisor(parts)]);
         recipe.grid[0] = self.count * parts;
@@ -103,17 +113,16 @@ pub(super) fn select<'s>(
     epilogue.flatten();
     ensure_inner(epilogue, 0);
     let results = Form::new(epilogue, Loops::new(0), 1);
-    if lines.length <= (THREADS * lines.network_items()).min(knob("select_network", 1024)) {
+    if lines.length <= (THREADS * lines.network_items()).min(LONGEST_SORTED) {
         return network(lines, results, Some(rank), false);
     }
     let mut recipe = lines.counting(Strategy::OrderSelect, results, card);
-    recipe.variant.constants.push(("DIGIT_BITS", knob("digit_bits", DIGIT_BITS)));
+    recipe.variant.constants.push(("DIGIT_BITS", DIGIT_BITS));
     recipe.geometry.extend(rank_fields(rank));
     if recipe.grid[0] > lines.count {
         // The size of `Shared`.
         recipe.scratch_bytes = lines.count * 8 * (5 + (1 << DIGIT_BITS));
-        (recipe.passes, recipe.zeroes_scratch) =
-            ((8 * lines.key_bytes()).div_ceil(knob("digit_bits", DIGIT_BITS)), true);
+        (recipe.passes, recipe.zeroes_scratch) = ((8 * lines.key_bytes()).div_ceil(DIGIT_BITS), true);
     }
     recipe
 }
@@ -122,7 +131,7 @@ fn network<'s>(lines: Lines<'s>, epilogue: Form<'s>, rank: Option<Rank>, stores_
     let (items, padded) = (lines.network_items(), lines.length.next_power_of_two());
     let height = THREADS * items / padded;
     let mut recipe = Recipe::new(Strategy::OrderNetwork, lines.form(1), Some(epilogue), lines.count + height);
-    recipe.variant.resident_blocks = knob("network_blocks", 4);
+    recipe.variant.resident_blocks = RESIDENT_BLOCKS;
     recipe.variant.constants.extend([
         ("ITEMS", items),
         ("BATCH", lines.batch(items)),
@@ -148,14 +157,13 @@ fn radix<'s>(lines: Lines<'s>, results: Lines<'s>, card: &Card) -> Recipe<'s> {
     let (key_bytes, index_bytes) = (lines.key_bytes(), if wide { 8 } else { 4 });
     let has_positions = lines.nest.wants(Statistic::Position);
     let position_bytes = if has_positions { index_bytes } else { 0 };
-    let items = knob("radix_bytes", HELD_BYTES) / (key_bytes.max(4) + position_bytes) / 2 * 2;
+    let items = HELD_BYTES / (key_bytes.max(4) + position_bytes) / 2 * 2;
     let tiles = lines.length.div_ceil(THREADS * items);
-    recipe.variant.resident_blocks = knob("radix_blocks", 4);
+    recipe.variant.resident_blocks = RESIDENT_BLOCKS;
     recipe.variant.constants.extend([
         ("ITEMS", items),
         ("BATCH", lines.batch(items)),
         ("POSITIONS", has_positions.into()),
-        ("LOOK", knob("look", 4)),
     ]);
     recipe.geometry.extend([Field::Index(lines.count), Field::Index(lines.length), Field::Divisor(tiles)]);
     (recipe.grid[0], recipe.passes) = (lines.count * tiles, key_bytes);

@@ -22,7 +22,7 @@ const SORTED_FOR_TOP: usize = 1024;
 
 /// Lines longer than this are gathered by a transposing copy if they lie across memory. A loop takes too few of them
 /// at a time to use the rest of what it fetches.
-const LONG_LINE: usize = 2048;
+const LONG_LINE: usize = 1024;
 
 /// Values in order along an axis, and the positions that they had there. Evaluated together, they are one sort.
 pub(crate) struct Sorted {
