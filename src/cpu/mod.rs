@@ -16,6 +16,7 @@ mod folding;
 mod tiling;
 
 mod map;
+mod order;
 mod pairwise;
 mod reduce;
 mod segment;
@@ -38,6 +39,7 @@ pub(crate) unsafe fn run(step: &mut Step, faults: usize) -> Result<()> {
                     reduce::run(body, *axes, epilogue, faults);
                 }
             }
+            LoopShape::Ordered { order, epilogue } => order::run(body, *order, epilogue, faults)?,
             LoopShape::Segment { epilogue } => segment::run(body, epilogue, faults)?,
         }
     }

@@ -10,6 +10,7 @@ mod gpu;
 mod kernels;
 mod map;
 mod nvrtc;
+mod order;
 mod pairwise;
 mod recipe;
 mod reduce;
@@ -36,6 +37,7 @@ fn prepare<'s>(step: &'s mut Step, card: &Card) -> Recipe<'s> {
             Some(pairs) if pairwise::suits(&pairs, body) => pairwise::prepare(&pairs, body, epilogue),
             _ => reduce::prepare(body, *axes, epilogue, card),
         },
+        LoopShape::Ordered { order, epilogue } => order::prepare(body, *order, epilogue, card),
         LoopShape::Segment { epilogue } => segment::prepare(body, epilogue, card),
     }
 }

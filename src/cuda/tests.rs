@@ -40,12 +40,15 @@ fn kernels(roots: &[Lazy]) -> Vec<(Strategy, String)> {
     for root in roots {
         planner.result(root.node().unwrap());
     }
-    let steps = planner.finish().steps.into_iter().map(|mut planned| {
-        let recipe = super::prepare(&mut planned.step, &H100);
-        let mut arguments = Arguments::default();
-        recipe.write_arguments(Context::default(), &mut arguments);
-        let source = Source { variant: &recipe.variant, argument_bytes: arguments.bytes().len() };
-        (recipe.variant.strategy, source.to_string())
+    let steps = planner.finish().steps.into_iter().flat_map(|mut planned| {
+        let first = super::prepare(&mut planned.step, &H100);
+        let sources = std::iter::successors(Some(&first), |recipe| recipe.next.as_deref()).map(|recipe| {
+            let mut arguments = Arguments::default();
+            recipe.write_arguments(Context::default(), &mut arguments);
+            let source = Source { variant: &recipe.variant, argument_bytes: arguments.bytes().len() };
+            (recipe.variant.strategy, source.to_string())
+        });
+        sources.collect::<Vec<_>>()
     });
     steps.collect()
 }
@@ -65,6 +68,8 @@ fn samples() -> Vec<Lazy> {
     let (points, picks) = (array::<f32>(&[70_000, 784]), array::<i32>(&[70_000, 500]));
     let distances = |m, n, d| cdist(array::<f32>(&[m, d]), array::<f32>(&[n, d]), Metric::Euclidean).lazy;
     let (keys, values) = (unread(DType::I64, &[1 << 20]), unread(DType::F64, &[1 << 20]));
+    let centres =
+        |n| ndimage::measure(&x, &Regions::up_to(array::<i32>(&[4096, 4096]), n)).center_of_mass().lazy;
     vec![
         (&x + x.flip(1) * 2.0).lazy,
         (odd.slice(s![.., 1..]) + odd.slice(s![..;-1, ..0;-1]) + array::<u8>(&[4099, 1])).lazy,
@@ -91,15 +96,63 @@ fn samples() -> Vec<Lazy> {
         cdist(array::<f64>(&[3, 500, 40]), array::<f64>(&[3, 500, 40]), Metric::Cityblock).lazy,
         values.segment(Reducer::Sum, &keys, 1000),
         keys.segment(Reducer::Max, &keys, 1000) + keys.segment(Reducer::Sum, &keys, 1000),
+        values.segment(Reducer::Min, &keys, 1 << 32) / keys.count_keys(1 << 32).cast(DType::F64),
+        x.greater(0.5).lazy.components(false).cast(DType::I32),
+        unread(DType::Bool, &[256, 256, 255]).components(true).cast(DType::I32),
+        unread(DType::U8, &[1 << 32]).components(false).cast(DType::I32),
+        centres(1000),
+        centres(100_000),
+        x.histogram(256, (-4.0, 4.0)).lazy,
+        odd.bincount(256).lazy,
+    ]
+}
+
+/// Likewise for the loop shapes in which order matters.
+fn ordered_samples() -> Vec<Lazy> {
+    let (long, rows) = (array::<f32>(&[1 << 26]), array::<f32>(&[65_536, 1024]));
+    vec![
+        long.cumsum(0).lazy,
+        rows.cumsum(1).lazy,
+        array::<f32>(&[8192, 8192]).cumsum(0).lazy,
+        long.lazy.compact(&long.greater(0.0).lazy, 1 << 25),
+        long.sort(0).lazy,
+        long.argsort(0).lazy,
+        rows.sort(1).lazy,
+        rows.argsort(1).lazy,
+        long.median(..).lazy,
+        array::<f32>(&[31, 2048, 1024]).nanmedian(0).lazy,
+        array::<bool>(&[1 << 33]).cumsum(0).lazy,
+        array::<Complex64>(&[1 << 20, 3]).nancumprod(0).lazy,
+        array::<Complex64>(&[999, 1001]).sort(0).lazy,
+        array::<f64>(&[1 << 33]).argsort(0).lazy,
+        array::<i16>(&[100, 100_000]).topk(10, 1).1.lazy,
+        array::<f64>(&[1 << 33]).quantile(0.1, ..).lazy,
     ]
 }
 
 #[test]
 #[ignore = "needs NVRTC 13"]
 fn every_kernel_family_compiles() {
-    let kernels: Vec<_> = samples().into_iter().flat_map(|sample| kernels(&[sample])).collect();
+    let kernels: Vec<_> =
+        samples().into_iter().chain(ordered_samples()).flat_map(|sample| kernels(&[sample])).collect();
     use Strategy::*;
-    let all = [MapLinear, MapStaged, ReduceShort, ReduceRows, ReduceColumns, Pairwise, Segment];
+    let all = [
+        MapLinear,
+        MapStaged,
+        ReduceShort,
+        ReduceRows,
+        ReduceColumns,
+        Pairwise,
+        Segment,
+        ScanRows,
+        ScanColumns,
+        ScanCompact,
+        OrderNetwork,
+        OrderSelect,
+        OrderDigits,
+        OrderRadix,
+        Components,
+    ];
     assert_eq!(kernels.iter().map(|kernel| kernel.0).collect::<HashSet<_>>(), all.into());
     compile(&kernels, &ARCHITECTURES);
 }

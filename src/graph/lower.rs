@@ -11,7 +11,7 @@ use super::schedule::{Job, Planned, ScalarNodes, Scatter, Store};
 use crate::dtype::{DType, Scalar};
 use crate::layout::{Dims, Layout};
 use crate::op::{self, Op};
-use crate::plan::{LoopShape, Memory, Nest, Operand, Role, Step};
+use crate::plan::{LoopShape, Memory, Nest, Operand, Ordered, Role, Step};
 use crate::program::{Action, Instr, Reg};
 
 /// One step that does all the jobs. They have one shape, and any folds in them share a pass.
@@ -113,6 +113,13 @@ impl<'g, 's> Lowering<'g, 's> {
                     Over::Segments => {
                         epilogue.renumber(self.folds[0].shape.clone());
                         LoopShape::Segment { epilogue }
+                    }
+                    Over::Ordered(order) => {
+                        epilogue.renumber(match order {
+                            Ordered::Select(axes, _) => axes.collapse(domain),
+                            _ => self.folds[0].shape.clone(),
+                        });
+                        LoopShape::Ordered { order, epilogue }
                     }
                 };
                 Box::new(Step { body: body.nest, shape })
@@ -246,6 +253,12 @@ impl<'g, 's> Lowering<'g, 's> {
 /// Whether two folds can be one kernel.
 pub(super) fn share_pass(a: &Node, b: &Node) -> bool {
     match (&a.kind, &b.kind) {
+        (Kind::Fold { over: Over::Ordered(Ordered::Scan(_) | Ordered::Compact), .. }, _) => {
+            std::ptr::eq(a, b)
+        }
+        (Kind::Fold { over: over @ Over::Ordered(_), .. }, Kind::Fold { over: other, .. }) => {
+            over == other && Arc::ptr_eq(&a.inputs[0], &b.inputs[0])
+        }
         (Kind::Fold { over, domain, .. }, Kind::Fold { over: other, domain: other_domain, .. }) => {
             let same_segments =
                 || a.shape == b.shape && a.inputs.last().map(Arc::as_ptr) == b.inputs.last().map(Arc::as_ptr);

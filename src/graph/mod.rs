@@ -16,6 +16,8 @@ mod write;
 
 pub(crate) mod arrange;
 pub(crate) mod complex;
+pub(crate) mod histogram;
+pub(crate) mod order;
 pub(crate) mod ranges;
 pub(crate) mod statistics;
 

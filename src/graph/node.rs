@@ -11,6 +11,7 @@ use crate::error::{Error, Result, Site, ensure, error};
 use crate::layout::{AxisSet, Dims, Layout, View, dims};
 use crate::memory::Buffer;
 use crate::op::{Op, Reducer};
+use crate::plan::Ordered;
 
 /// The most weight that one kernel takes. Compile time grows faster than a kernel's length.
 pub(super) const MAX_WEIGHT: u32 = 400;
@@ -89,6 +90,7 @@ pub(crate) enum Kind {
 pub(crate) enum Over {
     Axes(AxisSet),
     Segments,
+    Ordered(Ordered),
 }
 
 /// What it means when an index turns out to be out of range.
@@ -97,6 +99,7 @@ pub(crate) enum Fault {
     Index { axis: usize, extent: usize, site: Site },
     AllNan { site: Site },
     NegativePower { site: Site },
+    Bin { length: usize, site: Site },
 }
 
 impl Fault {
@@ -107,6 +110,12 @@ impl Fault {
             }
             Self::AllNan { site } => error!(Value, "a slice holds only NaN").at(site),
             Self::NegativePower { site } => error!(Value, "an integer has a negative exponent").at(site),
+            Self::Bin { length, site } if index < 0 => {
+                error!(Value, "cannot count the negative value {}", index + length as i64).at(site)
+            }
+            Self::Bin { length, site } => {
+                error!(Value, "the value {index} does not fit in a length of {length}").at(site)
+            }
         }
     }
 }

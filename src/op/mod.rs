@@ -32,7 +32,7 @@ pub(crate) use arithmetic::*;
 pub(crate) use logic::*;
 pub(crate) use math::*;
 pub(crate) use parts::*;
-pub(crate) use reducer::Reducer;
+pub(crate) use reducer::{Reducer, Statistic};
 pub(crate) use row::{Arm, Op, Output};
 pub(crate) use trigonometry::*;
 

@@ -22,14 +22,27 @@ pub(crate) enum Reducer {
     Deviance,
     /// The Euclidean norm of floats, with no overflow or underflow on the way.
     Norm,
+    /// What a loop that moves values, and does not merge them, has found. It has no implementation of its own.
+    Order(Statistic),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Statistic {
+    Value,
+    /// Where the value was in its line.
+    Position,
+    /// The value of the next rank, or the same one if only NaN follows.
+    Next,
+    /// How many values are not NaN.
+    Count,
 }
 
 impl Reducer {
     pub fn output(self, input: DType) -> DType {
         match self {
             Self::Sum | Self::Product | Self::Deviance => input.widest(),
-            Self::Min | Self::Max | Self::Norm => input,
-            Self::ArgMin | Self::ArgMax => DType::I64,
+            Self::Min | Self::Max | Self::Norm | Self::Order(Statistic::Value | Statistic::Next) => input,
+            Self::ArgMin | Self::ArgMax | Self::Order(_) => DType::I64,
         }
     }
 

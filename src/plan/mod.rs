@@ -1,11 +1,13 @@
 //! What a device is asked to run, and pure functions that arrange its loops.
 
 mod nest;
+mod ordered;
 mod overlap;
 mod pairwise;
 mod reduction;
 
 pub(crate) use nest::{Memory, Nest, Operand, Role};
+pub(crate) use ordered::{Matrices, Ordered, Rank};
 pub(crate) use pairwise::Pairwise;
 pub(crate) use reduction::Reduction;
 
@@ -27,16 +29,20 @@ pub(crate) enum LoopShape {
     /// once for each result.
     Reduce { axes: AxisSet, epilogue: Box<Nest> },
     /// The body's folds go to the segment that their common key names; a key outside the epilogue's one extent
-    /// skips the value. The reducers are `Sum` of `i64`, `u64` or `f64`, and `Max` of `i64`. Results must not
-    /// depend on timing or on the number of threads.
+    /// skips the value. The reducers are `Sum`, `Min` and `Max` of `i64`, `u64` or `f64`, and `Sum` of `bool`.
+    /// Results must not depend on timing or on the number of threads.
     Segment { epilogue: Box<Nest> },
+    /// A scan, a compaction, a sort, a selection or a labelling. The epilogue runs once for each result.
+    Ordered { order: Ordered, epilogue: Box<Nest> },
 }
 
 impl Step {
     pub fn epilogue(&self) -> Option<&Nest> {
         match &self.shape {
             LoopShape::Map => None,
-            LoopShape::Reduce { epilogue, .. } | LoopShape::Segment { epilogue } => Some(epilogue),
+            LoopShape::Reduce { epilogue, .. }
+            | LoopShape::Segment { epilogue }
+            | LoopShape::Ordered { epilogue, .. } => Some(epilogue),
         }
     }
 
@@ -58,7 +64,9 @@ impl Step {
     fn split_mut(&mut self) -> (&mut Nest, Option<&mut Nest>) {
         let epilogue = match &mut self.shape {
             LoopShape::Map => None,
-            LoopShape::Reduce { epilogue, .. } | LoopShape::Segment { epilogue } => Some(&mut **epilogue),
+            LoopShape::Reduce { epilogue, .. }
+            | LoopShape::Segment { epilogue }
+            | LoopShape::Ordered { epilogue, .. } => Some(&mut **epilogue),
         };
         (&mut self.body, epilogue)
     }

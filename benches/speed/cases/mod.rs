@@ -1,8 +1,10 @@
 //! The yardstick: the workloads that `h100.tsv` has the peers' times for, on data of the same distributions.
 
+mod components;
 mod distances;
 mod labels;
 mod maps;
+mod order;
 mod reductions;
 
 use crate::Outcome;
@@ -34,5 +36,9 @@ pub fn all() -> Vec<Case> {
     distances::gathered(&mut cases);
     distances::pairwise(&mut cases);
     labels::centres(&mut cases);
+    labels::statistics(&mut cases);
+    components::masks(&mut cases);
+    labels::histogram(&mut cases);
+    order::yardstick(&mut cases);
     cases.0
 }

@@ -1,0 +1,211 @@
+//! The loops in which order matters. Threads share out whole lines, so results do not depend on their number.
+
+mod components;
+mod keys;
+mod scan;
+mod staging;
+
+use std::slice;
+
+use keys::{Coding, Key, with_key};
+use staging::Staged;
+
+use super::heap::pool;
+use super::interpreter::with_word;
+use super::threads::Threads;
+use super::tuning::TASK;
+use crate::dtype::DType;
+use crate::error::Result;
+use crate::layout::AxisSet;
+use crate::op::Statistic;
+use crate::plan::{Nest, Ordered, Rank};
+
+/// Rough work to put one value in order, in additions.
+const SORT_COST: usize = 32;
+
+/// From this length on, a radix sort of 32-bit keys is quicker than comparisons: twice as quick at 1,024.
+const RADIX_LENGTH: usize = 384;
+
+/// # Safety
+/// As for `Device::run`.
+pub unsafe fn run(body: &mut Nest, order: Ordered, epilogue: &mut Nest, faults: usize) -> Result<()> {
+    let dtype = body.folded_type();
+    // SAFETY: each has this function's contract, and each key or word has the size of the values.
+    unsafe {
+        match order {
+            Ordered::Scan(axis) => scan::run(body, axis, epilogue, faults),
+            Ordered::Compact => with_word!(dtype.size(), W => compact::<W>(body, epilogue, faults)),
+            Ordered::Components { corners } => components::run(body, corners, epilogue, faults),
+            Ordered::Sort(axis) => with_key!(dtype, K => sort::<K>(body, axis, epilogue, faults)),
+            Ordered::Select(axes, rank) => {
+                with_key!(dtype, K => select::<K>(body, axes, rank, epilogue, faults))
+            }
+        }
+    }
+}
+
+/// # Safety
+/// As for [`run`], and `W` is plain data of the values' size.
+unsafe fn compact<W: Copy>(body: &Nest, epilogue: &Nest, faults: usize) -> Result<()> {
+    let (values, skips) = (Staged::new(body.folded_type(), body, &[])?, Staged::new(DType::Bool, body, &[])?);
+    // SAFETY: the caller vouches for the nests, and the body fills both buffers.
+    unsafe {
+        staging::run_body(body, &values, Some(&skips), faults);
+        let (all, mut count) = (values.part::<W>(0..body.size()), 0);
+        // Every value is written and only those kept are passed, so there is no branch to predict.
+        for (index, &skip) in skips.part::<bool>(0..body.size()).iter().enumerate() {
+            all[count] = all[index];
+            count += usize::from(!skip);
+        }
+        staging::run_epilogue(body, epilogue, |_| values.seen_from(epilogue), faults);
+    }
+    Ok(())
+}
+
+/// Calls `task` on ranges of lines, and returns the first error.
+fn share_lines(
+    lines: usize,
+    length: usize,
+    task: impl Fn(std::ops::Range<usize>) -> Result<()> + Sync,
+) -> Result<()> {
+    let threads = Threads::for_work((lines * length).saturating_mul(SORT_COST));
+    threads.fold(0..lines, (TASK / 4).div_ceil(length), &task, &Result::and)
+}
+
+/// Gives each of `threads` a part of the words to `sort`, none of which is greater than any of the next part.
+fn sort_in_parts<W: Key>(words: &mut [W], threads: usize, sort: fn(&mut [W])) {
+    if threads <= 1 || words.len() < 2 * TASK {
+        return sort(words);
+    }
+    let (low, _, high) = words.select_nth_unstable(words.len() / threads * (threads / 2));
+    rayon::join(|| sort_in_parts(low, threads / 2, sort), || sort_in_parts(high, threads.div_ceil(2), sort));
+}
+
+fn sort_keys<K: Key>(keys: &mut [K]) {
+    if size_of::<K>() <= 4 && keys.len() >= RADIX_LENGTH {
+        radsort::sort_by_key(keys, |key| key.widen() as u32);
+    } else {
+        keys.sort_unstable();
+    }
+}
+
+/// # Safety
+/// As for [`run`], and `K` has the values' size.
+unsafe fn sort<K: Key>(body: &Nest, axis: usize, epilogue: &Nest, faults: usize) -> Result<()> {
+    let (dtype, length) = (body.folded_type(), body.extents[axis]);
+    let (coding, lines) = (Coding::<K>::of(dtype), body.size() / length);
+    // For each line. Sorted words are the same however they were split.
+    let threads = rayon::current_num_threads() / lines;
+    let values = Staged::new(dtype, body, &[axis])?;
+    let positions =
+        body.wants(Statistic::Position).then(|| Staged::new(DType::I64, body, &[axis])).transpose()?;
+    // SAFETY: the caller vouches for the body.
+    unsafe { staging::run_body(body, &values, None, faults) };
+    share_lines(lines, length, |lines| {
+        let range = lines.start * length..lines.end * length;
+        // SAFETY: the body has filled the values, and these lines are this task's alone.
+        let values = unsafe { values.part::<K>(range.clone()) }.chunks_exact_mut(length);
+        let Some(positions) = &positions else {
+            values.for_each(|line| sort_values(line, coding, threads));
+            return Ok(());
+        };
+        // SAFETY: as above.
+        let lines = values.zip(unsafe { positions.zeroed::<i64>(range) }.chunks_exact_mut(length));
+        if size_of::<K>() <= 4 && length >> 16 >> 16 == 0 {
+            sort_positions::<K, u64>(lines, length, coding, threads)
+        } else {
+            sort_positions::<K, u128>(lines, length, coding, threads)
+        }
+    })?;
+    let result = |statistic| {
+        positions.as_ref().filter(|_| statistic == Statistic::Position).unwrap_or(&values).clone()
+    };
+    // SAFETY: the caller vouches for the epilogue, and the tasks have filled the buffers.
+    unsafe { staging::run_epilogue(body, epilogue, result, faults) };
+    Ok(())
+}
+
+fn sort_values<K: Key>(line: &mut [K], coding: Coding<K>, threads: usize) {
+    let ties = coding.ties(line);
+    coding.encode_all(line);
+    sort_in_parts(line, threads, sort_keys);
+    coding.decode_all(line, &ties);
+}
+
+/// Sorts words that hold a key above a position. No two are equal, so the result is the stable one.
+fn sort_positions<'a, K: Key, W: Key>(
+    lines: impl Iterator<Item = (&'a mut [K], &'a mut [i64])>,
+    length: usize,
+    coding: Coding<K>,
+    threads: usize,
+) -> Result<()> {
+    let (buffer, half) = (pool().allocate(length * size_of::<W>())?, 4 * size_of::<W>());
+    // SAFETY: the buffer is this function's, and has room for as many words, of which zero is one.
+    let words = unsafe {
+        (buffer.address() as *mut W).write_bytes(0, length);
+        slice::from_raw_parts_mut(buffer.address() as *mut W, length)
+    };
+    for (values, positions) in lines {
+        let ties = coding.ties(values);
+        coding.encode_all(values);
+        for (position, (word, key)) in words.iter_mut().zip(&*values).enumerate() {
+            *word = W::truncate(key.widen() << half | position as u128);
+        }
+        if size_of::<W>() == 8 && (RADIX_LENGTH..=2 * TASK).contains(&length) {
+            // The positions are in order already, and this sort is stable.
+            radsort::sort_by_key(words, |word| (word.widen() >> half) as u32);
+        } else {
+            sort_in_parts(words, threads, <[W]>::sort_unstable);
+        }
+        for ((key, position), word) in values.iter_mut().zip(positions).zip(&*words) {
+            (*key, *position) =
+                (K::truncate(word.widen() >> half), (word.widen() & ((1 << half) - 1)) as i64);
+        }
+        coding.decode_all(values, &ties);
+    }
+    Ok(())
+}
+
+/// # Safety
+/// As for [`run`], and `K` has the values' size.
+unsafe fn select<K: Key>(
+    body: &Nest,
+    axes: AxisSet,
+    rank: Rank,
+    epilogue: &Nest,
+    faults: usize,
+) -> Result<()> {
+    let (dtype, length) = (body.folded_type(), axes.size(&body.extents));
+    let coding = Coding::<K>::of(dtype);
+    let values = Staged::new(dtype, body, &body.split_axes(axes)[1])?;
+    let [selected, nexts, counts] = [dtype, dtype, DType::I64].map(|dtype| Staged::new(dtype, epilogue, &[]));
+    let (selected, nexts, counts) = (selected?, nexts?, counts?);
+    // SAFETY: the caller vouches for the body.
+    unsafe { staging::run_body(body, &values, None, faults) };
+    share_lines(epilogue.size(), length, |lines| {
+        // SAFETY: the body has filled the values, and these lines are this task's alone.
+        let (values, selected, nexts, counts) = unsafe {
+            let values = values.part::<K>(lines.start * length..lines.end * length);
+            (values, selected.zeroed(lines.clone()), nexts.zeroed(lines.clone()), counts.zeroed(lines))
+        };
+        coding.encode_all(values);
+        for (index, keys) in values.chunks_exact_mut(length).enumerate() {
+            let count = coding.count_numbers(keys);
+            let place = rank.among(count);
+            let (_, &mut key, later) = keys.select_nth_unstable(place);
+            let next =
+                if place + 1 < count { later.iter().copied().fold(K::max_value(), K::min) } else { key };
+            (selected[index], nexts[index], counts[index]) =
+                (coding.decode(key), coding.decode(next), count as i64);
+        }
+        Ok(())
+    })?;
+    let result = |statistic| match statistic {
+        Statistic::Next => nexts.clone(),
+        Statistic::Count => counts.clone(),
+        Statistic::Value | Statistic::Position => selected.clone(),
+    };
+    // SAFETY: the caller vouches for the epilogue, and the tasks have filled the buffers.
+    unsafe { staging::run_epilogue(body, epilogue, result, faults) };
+    Ok(())
+}

@@ -1,0 +1,96 @@
+//! Work on sorted vectors: finding places in them, and their runs of equal values.
+
+use crate::dtype::{DType, Scalar};
+use crate::error::{Result, ensure};
+use crate::graph::write::Part;
+use crate::graph::{Lazy, data, evaluate};
+use crate::layout::View;
+use crate::op::Reducer;
+
+fn integer(value: usize) -> Lazy {
+    Lazy::scalar(Scalar::new(value as i64))
+}
+
+impl Lazy {
+    /// For each of `values`, how many of this sorted vector's sort before it, or with `right`, not after it.
+    pub fn searchsorted(&self, values: &Self, right: bool) -> Self {
+        self.then(|node| {
+            ensure!(
+                node.shape.len() == 1,
+                Shape,
+                "the sorted array must have one axis, not shape {:?}",
+                node.shape
+            );
+            let (sorted, values) = (self.stored(), values.placed_on(node.device()?).reusable());
+            let mut first = Self::full(node.device()?, &values.node()?.shape, Scalar::new(0_i64));
+            // The place is at most `len` past `first`. Every value takes the same steps, so there is no loop to run.
+            let mut len = node.shape[0];
+            while len > 0 {
+                let probe = sorted.take(&(&first + integer(len.div_ceil(2) - 1)), 0, None);
+                let passed = if right {
+                    values.sorts_before(&probe).bitwise_invert()
+                } else {
+                    probe.sorts_before(&values)
+                };
+                first = passed.select(&(&first + integer(len.div_ceil(2))), &first);
+                len /= 2;
+            }
+            Ok(first)
+        })
+    }
+}
+
+/// All the values of an expression in order, and where each run of equal ones starts.
+pub(crate) struct Runs {
+    sorted: Lazy,
+    starts: Lazy,
+    count: usize,
+}
+
+impl Runs {
+    /// It waits for the device to count the runs.
+    pub fn new(values: &Lazy, equal_nan: bool) -> Result<Self> {
+        Self::of_sorted(data(&flat(values).sorted(0)?.values)?.into(), equal_nan)
+    }
+
+    /// Also returns the number of each value's run, in the values' shape.
+    pub fn with_inverse(values: &Lazy) -> Result<(Self, Lazy)> {
+        let (node, sorted) = (values.node()?, flat(values).sorted(0)?);
+        let mut both = [sorted.values.node()?.clone(), sorted.positions.node()?.clone()];
+        evaluate(&mut both)?;
+        let [sorted, positions] = both;
+        let runs = Self::of_sorted(sorted.into(), false)?;
+        // The positions are a permutation, so each element is written once.
+        let mut part = Part::from(View::replace_axis(&[node.size()], 0, &[node.size()]));
+        part.picks = Some((0, positions));
+        let mut inverse = Lazy::from(data(&Lazy::full(node.device()?, &[node.size()], Scalar::new(0_i64)))?);
+        inverse.write(&part, runs.starts.scan(Reducer::Sum, 0) - integer(1))?;
+        Ok((runs, inverse.reshape(&node.shape)))
+    }
+
+    fn of_sorted(sorted: Lazy, equal_nan: bool) -> Result<Self> {
+        let (node, previous) = (sorted.node()?, sorted.roll(1, 0));
+        let mut differs = sorted.not_equal(&previous);
+        if equal_nan {
+            differs = differs & previous.isnan().bitwise_invert();
+        }
+        let starts = differs | Lazy::iota(node.device()?, node.size()).equal(&integer(0));
+        Ok(Self { count: starts.count_true()?, starts, sorted })
+    }
+
+    pub fn values(&self) -> Lazy {
+        self.sorted.compact(&self.starts, self.count)
+    }
+
+    pub fn lengths(&self) -> Lazy {
+        let firsts = self.starts.true_positions(self.count).stored();
+        // The last run's successor wraps round to 0, which makes its difference the only one that is not positive.
+        let gaps = firsts.roll(-1, 0) - firsts;
+        self.sorted
+            .then(|node| Ok(&gaps + gaps.less_equal(&integer(0)).cast(DType::I64) * integer(node.size())))
+    }
+}
+
+fn flat(values: &Lazy) -> Lazy {
+    values.then(|node| Ok(values.reshape(&[node.size()])))
+}
