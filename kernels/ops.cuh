@@ -54,4 +54,15 @@ template <class T> T next_half(T x, T y) {
     return {u16((from < to) == (from > 0) ? x.bits + 1 : x.bits - 1)};
 }
 
+// Philox2x32-10. Word 0 of the counter and of the result is the low half.
+inline u64 philox(u64 counter, u32 key) {
+    u32 first = counter, second = counter >> 32;
+#pragma unroll
+    for (u32 round = 0; round < 10; ++round) {
+        const u32 high = __umulhi(first, 0xd256d193), low = first * 0xd256d193;
+        first = high ^ (key + round * 0x9e3779b9) ^ second, second = low;
+    }
+    return u64(second) << 32 | first;
+}
+
 }  // namespace ops

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use crate::cpu;
 use crate::cuda::{Gpu, KernelStats, Launch};
-use crate::dtype::Element;
+use crate::dtype::{DType, Element};
 use crate::error::{Result, error};
 use crate::memory::{Buffer, MemoryStats, Pool};
-use crate::plan::{LoopShape, Step};
+use crate::plan::{LoopShape, Product, Step};
 
 /// Where arrays live and expressions run: an NVIDIA GPU, or the CPU.
 ///
@@ -98,8 +98,40 @@ impl Device {
         self.0.map(Gpu::kernel_stats).unwrap_or_default()
     }
 
+    /// What a bug report needs: the versions of cuarray, the driver and NVRTC, the device, its memory and its kernel
+    /// cache. On the CPU it says why there is no GPU, if there is none. The wording may change.
+    ///
+    /// ```
+    /// assert!(cuarray::Device::cpu().describe().contains("device: cpu"));
+    /// ```
+    #[doc(alias = "show_config")]
+    pub fn describe(&self) -> String {
+        use std::env::consts::{ARCH, OS};
+        let mut lines = vec![
+            format!(
+                "cuarray: {} on {ARCH} {OS}, {} threads",
+                env!("CARGO_PKG_VERSION"),
+                rayon::current_num_threads()
+            ),
+            format!("device: {self} ({})", self.name()),
+            format!("memory: {:?}", self.memory_stats()),
+            Gpu::describe_driver(),
+        ];
+        lines.extend(self.0.into_iter().flat_map(Gpu::describe));
+        lines.join("\n")
+    }
+
     pub(crate) fn pool(&self) -> &'static Pool {
         self.0.map_or_else(cpu::pool, Gpu::pool)
+    }
+
+    pub(crate) fn gpu(&self) -> Result<&'static Gpu> {
+        self.0.ok_or_else(|| error!(Device, "this needs a GPU, and the device is the CPU"))
+    }
+
+    /// The type in which this device's library multiplies matrices of `dtype`.
+    pub(crate) fn product_type(&self, dtype: DType) -> DType {
+        if self.is_cuda() { dtype } else { dtype.working() }
     }
 
     pub(crate) fn allocate(&self, bytes: usize) -> Result<Arc<Buffer>> {
@@ -131,18 +163,27 @@ impl Device {
         let bytes = len * size_of::<T>();
         data.try_reserve_exact(len)
             .map_err(|_| error!(OutOfMemory, "out of host memory: asked for {bytes} bytes"))?;
-        if len > 0 {
-            let (from, to) = (buffer.address() + offset * size_of::<T>(), data.as_mut_ptr().cast());
-            // SAFETY: the caller vouches for the source, and the copy fills the room just reserved.
-            unsafe {
-                match self.0 {
-                    Some(gpu) => gpu.download(from, to, bytes)?,
-                    None => cpu::copy(from as *const u8, to, bytes),
-                }
-                data.set_len(len);
-            }
+        cpu::prefer_huge_pages(data.as_ptr() as usize, bytes);
+        // SAFETY: the caller vouches for the source, and the copy fills the room just reserved.
+        unsafe {
+            self.copy_out(buffer.address() + offset * size_of::<T>(), data.as_mut_ptr().cast(), bytes)?;
+            data.set_len(len);
         }
         Ok(data)
+    }
+
+    /// # Safety
+    /// `from` holds `bytes` bytes in a buffer of this device, and `to` has room for them on the host.
+    pub(crate) unsafe fn copy_out(&self, from: usize, to: *mut u8, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for both ends.
+        unsafe {
+            match self.0 {
+                _ if bytes == 0 => {}
+                Some(gpu) => gpu.download(from, to, bytes)?,
+                None => cpu::copy(from as *const u8, to, bytes),
+            }
+        }
+        Ok(())
     }
 
     /// Copies bytes to a new buffer on another device, by way of the host.
@@ -178,11 +219,13 @@ impl Device {
     /// elements that it stores to, and the step itself loads them only at the position that stores them.
     /// `faults` is the address of its fault words.
     pub(crate) unsafe fn run(&self, step: &mut Step, faults: usize) -> Result<()> {
-        // SAFETY: both have this function's contract.
+        // SAFETY: each has this function's contract.
         unsafe {
-            match self.0 {
-                Some(gpu) => gpu.run(step, faults),
-                None => cpu::run(step, faults),
+            match (self.0, Product::recognise(step)) {
+                (Some(gpu), Some(product)) => gpu.multiply(product),
+                (Some(gpu), None) => gpu.run(step, faults),
+                (None, Some(product)) => cpu::multiply(&product),
+                (None, None) => cpu::run(step, faults),
             }
         }
     }
@@ -196,6 +239,7 @@ impl Device {
         // SAFETY: each has this function's contract.
         unsafe {
             match (self.0, &step.shape) {
+                _ if Product::recognise(step).is_some() => self.run(step, faults),
                 (Some(gpu), _) => gpu.repeat(step, faults, &mut memo.0),
                 // A map with its loops rearranged is still the same map.
                 (None, LoopShape::Map) => cpu::run(step, faults),

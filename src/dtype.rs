@@ -47,6 +47,12 @@ macro_rules! with_type {
 pub(crate) use with_type;
 
 impl DType {
+    #[cfg(any(test, feature = "npy", feature = "dlpack"))]
+    pub(crate) const ALL: [Self; 15] = {
+        use DType::*;
+        [Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, Bf16, F32, F64, Complex32, Complex64]
+    };
+
     /// Bytes in one element.
     pub const fn size(self) -> usize {
         with_type!(self, T => size_of::<T>())
@@ -320,6 +326,11 @@ impl Scalar {
     /// The bytes, padded with zeros to whole words.
     pub fn words(&self) -> &[u64] {
         &self.words[..self.dtype.size().div_ceil(8)]
+    }
+
+    /// The bytes, padded with zeros to the size of the largest element.
+    pub fn padded(self) -> [u64; 2] {
+        self.words
     }
 
     /// The value, converted as `astype` does.

@@ -23,7 +23,9 @@ pub enum ErrorKind {
     Device,
     /// The device, or its memory limit, has no room for an allocation.
     OutOfMemory,
-    /// The NVIDIA driver or NVRTC is missing or unfit.
+    /// A file that cannot be read or written, or does not hold what was asked for.
+    File,
+    /// The NVIDIA driver, NVRTC or cuBLAS is missing or unfit.
     Installation,
     /// The NVIDIA driver or NVRTC reported a failure.
     Cuda,

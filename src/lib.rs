@@ -50,8 +50,12 @@ mod graph;
 
 mod array;
 
+pub mod custom;
 pub mod distance;
 pub mod ndimage;
+#[cfg(feature = "npy")]
+mod npy;
+mod random;
 
 pub use array::*;
 pub use cuda::KernelStats;
@@ -62,7 +66,10 @@ pub use graph::Explanation;
 pub use half::{bf16, f16};
 pub use layout::{Axes, IntoIsize, Keep, MAX_RANK, NewAxis, NewShape, SliceItem, SliceRange, keep};
 pub use memory::MemoryStats;
+#[cfg(feature = "npy")]
+pub use npy::{AnyExpr, Npz, save_npz, save_npz_compressed};
 pub use num_complex::{Complex32, Complex64};
+pub use random::Rng;
 
 /// What most programs need: `use cuarray::prelude::*`.
 pub mod prelude {

@@ -89,7 +89,7 @@ impl Tally {
 }
 
 fn yardstick(device: &Device, options: &Options, tally: &mut Tally) -> Outcome {
-    let mut cases = cases::all();
+    let mut cases = cases::all(device);
     cases.retain(|case| options.selects("yardstick", &case.name));
     if cases.is_empty() {
         return Ok(());

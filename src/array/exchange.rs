@@ -3,7 +3,7 @@
 use super::{Array, Expr};
 use crate::device::Device;
 use crate::dtype::Element;
-use crate::error::{Result, Site};
+use crate::error::{Result, Site, ensure};
 use crate::graph;
 
 impl<T: Element> Expr<T> {
@@ -14,6 +14,31 @@ impl<T: Element> Expr<T> {
     #[track_caller]
     pub fn to_device(&self, device: &Device) -> Result<Array<T>> {
         Site::here("to_device").blame(|| graph::transfer(&self.lazy, device).map(Array::new))
+    }
+
+    /// Runs the expression, and copies its elements to `host` in row-major order. In a loop, this saves the fresh
+    /// memory that [`to_vec`](Self::to_vec) takes each time.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let mut host = [0; 3];
+    /// Device::cpu().arange(1, 4, 1)?.square().copy_to_slice(&mut host)?;
+    /// assert_eq!(host, [1, 4, 9]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If `host` has another length, and as for [`eval`](Self::eval).
+    #[track_caller]
+    pub fn copy_to_slice(&self, host: &mut [T]) -> Result<()> {
+        Site::here("copy_to_slice").blame(|| {
+            let (shape, len) = (self.shape()?, host.len());
+            ensure!(self.size()? == len, Shape, "a slice of {len} elements does not fit shape {shape:?}");
+            let (buffer, offset) = graph::row_major(&self.lazy)?;
+            let from = buffer.address() + offset * size_of::<T>();
+            // SAFETY: the buffer has as many elements of `T` as the slice, from the offset on.
+            unsafe { self.device()?.copy_out(from, host.as_mut_ptr().cast(), size_of_val(host)) }
+        })
     }
 
     /// Runs the expression, and returns a row-major `ndarray`.

@@ -8,6 +8,7 @@ mod evaluate;
 mod exchange;
 mod histogram;
 mod index;
+mod linalg;
 mod operand;
 mod operators;
 mod order;
@@ -105,6 +106,11 @@ impl<T: Element> Array<T> {
     /// `node` is data of type `T`.
     pub(crate) fn new(node: Arc<Node>) -> Self {
         Self(Expr { lazy: node.into(), element: PhantomData })
+    }
+
+    /// It must stay data of type `T`.
+    pub(crate) fn data_mut(&mut self) -> &mut Lazy {
+        &mut self.0.lazy
     }
 
     pub(crate) fn node(&self) -> &Arc<Node> {

@@ -26,9 +26,7 @@ impl Heap {
         let mut mapping = MmapMut::map_anon(bytes.checked_add(HUGE_PAGE)?).ok()?;
         let start = mapping.as_mut_ptr() as usize;
         let address = start.next_multiple_of(HUGE_PAGE);
-        // It is only advice: the block works without it.
-        #[cfg(target_os = "linux")]
-        mapping.advise_range(memmap2::Advice::HugePage, address - start, bytes).ok();
+        prefer_huge_pages(address, bytes);
         self.mappings.lock().insert(address, mapping);
         Some(address)
     }
@@ -52,6 +50,19 @@ impl Allocator for Heap {
         // SAFETY: `allocate` made the block with this layout.
         unsafe {
             std::alloc::dealloc(address as *mut u8, Layout::from_size_align_unchecked(bytes, ALIGNMENT))
+        };
+    }
+}
+
+/// Asks for huge pages wherever a whole one fits in fresh memory. It is only advice: the memory works without it.
+#[inline]
+pub(crate) fn prefer_huge_pages(address: usize, bytes: usize) {
+    let (start, end) = (address.next_multiple_of(HUGE_PAGE), (address + bytes) / HUGE_PAGE * HUGE_PAGE);
+    if start < end {
+        // SAFETY: this advice changes no contents.
+        #[cfg(target_os = "linux")]
+        unsafe {
+            libc::madvise(start as _, end - start, libc::MADV_HUGEPAGE)
         };
     }
 }

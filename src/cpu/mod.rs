@@ -18,10 +18,12 @@ mod tiling;
 mod map;
 mod order;
 mod pairwise;
+mod product;
 mod reduce;
 mod segment;
 
-pub(crate) use heap::{copy, pool};
+pub(crate) use heap::{copy, pool, prefer_huge_pages};
+pub(crate) use product::multiply;
 
 use crate::error::Result;
 use crate::plan::{LoopShape, Step};

@@ -16,7 +16,7 @@ const WRITES_PER_TRIM: usize = 64;
 const SUFFIX: &str = ".cuarray-kernel";
 
 pub(super) struct DiskCache {
-    folder: PathBuf,
+    pub folder: PathBuf,
     max_bytes: u64,
     writes: AtomicUsize,
 }

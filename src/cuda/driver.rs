@@ -27,6 +27,7 @@ pub(super) enum Driver {
     Absent(&'static str),
     Present {
         major: u32,
+        minor: u32,
         gpus: usize,
     },
 }
@@ -72,6 +73,7 @@ impl Driver {
         );
         Ok(Self::Present {
             major,
+            minor: version as u32 % 1000 / 10,
             gpus: result::device::get_count().map_err(failed("count the GPUs"))? as usize,
         })
     }

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::driver::{DeviceMemory, Driver, HostMemory, failed};
 use super::kernels::{Function, KernelStats, Kernels};
 use super::nvrtc::Nvrtc;
-use super::recipe::{Arguments, Context, MAX_ARGUMENT_BYTES, Recipe};
+use super::recipe::{Arguments, Context, MAX_ARGUMENT_BYTES, Recipe, Strategy};
 use super::reduce::COUNTERS;
 use super::source::Source;
 use super::tuning::{Card, THREADS};
@@ -24,6 +24,7 @@ const MIN_ARCHITECTURE: u32 = 75;
 pub(crate) struct Gpu {
     name: String,
     card: Card,
+    driver_major: u32,
     stream: Arc<CudaStream>,
     pool: Pool,
     host_pool: Pool,
@@ -35,6 +36,7 @@ pub(crate) struct Gpu {
 
 /// A compiled kernel with its arguments, ready for a step's addresses and scalars.
 pub(crate) struct Launch {
+    strategy: Strategy,
     function: Function,
     arguments: Arguments,
     grid: [usize; 2],
@@ -64,7 +66,7 @@ impl Gpu {
     fn open(ordinal: usize) -> Result<Self> {
         let (major, gpus) = match Driver::probe()? {
             Driver::Absent(reason) => return Err(error!(Installation, "{reason}, or use Device::cpu()")),
-            Driver::Present { major, gpus } => (major, gpus),
+            Driver::Present { major, gpus, .. } => (major, gpus),
         };
         ensure!(ordinal < gpus, Device, "there is no GPU cuda:{ordinal}; the driver sees {gpus}");
         let opening = failed("open the GPU");
@@ -82,6 +84,7 @@ impl Gpu {
         Ok(Self {
             name,
             card,
+            driver_major: major,
             pool: Pool::new(DeviceMemory::new(stream.clone()).map_err(&opening)?),
             host_pool: Pool::new(HostMemory(stream.clone())),
             stream,
@@ -116,30 +119,20 @@ impl Gpu {
         self.stream.synchronize().map_err(failed("finish its work"))
     }
 
-    fn bind(&self) -> Result<()> {
+    pub(super) fn driver_major(&self) -> u32 {
+        self.driver_major
+    }
+
+    pub fn stream(&self) -> &Arc<CudaStream> {
+        &self.stream
+    }
+
+    pub(super) fn kernels(&self) -> &Kernels {
+        &self.kernels
+    }
+
+    pub(super) fn bind(&self) -> Result<()> {
         self.stream.context().bind_to_thread().map_err(failed("use the GPU on this thread"))
-    }
-
-    /// # Safety
-    /// `to` has room for the bytes, and no one else uses it.
-    pub unsafe fn upload(&self, bytes: &[u8], to: usize) -> Result<()> {
-        self.bind()?;
-        // SAFETY: the caller vouches for the target, and the wait below keeps the source alive for the copy.
-        unsafe { result::memcpy_htod_async(to as u64, bytes, self.stream.cu_stream()) }
-            .map_err(failed("copy to the GPU"))?;
-        // The driver has staged ordinary memory by now, but reads the caller's own pinned memory later.
-        self.synchronize()
-    }
-
-    /// # Safety
-    /// `from` holds `bytes` bytes, and `to` has room for them.
-    pub unsafe fn download(&self, from: usize, to: *mut u8, bytes: usize) -> Result<()> {
-        self.bind()?;
-        // SAFETY: the caller vouches for both ends, and the wait below ends the copy.
-        let copy =
-            unsafe { sys::cuMemcpyDtoHAsync_v2(to.cast(), from as u64, bytes, self.stream.cu_stream()) };
-        copy.result().map_err(failed("copy from the GPU"))?;
-        self.synchronize()
     }
 
     /// # Safety
@@ -192,7 +185,16 @@ impl Gpu {
             self.kernels.get(&Source { variant: &recipe.variant, argument_bytes }, || self.bind())?;
         let &Recipe { grid, passes, scratch_bytes, zeroes_scratch, .. } = recipe;
         let next = recipe.next.as_deref().map(|next| self.ready(next).map(Box::new)).transpose()?;
-        Ok(Launch { function, arguments, grid, passes, scratch_bytes, zeroes_scratch, next })
+        Ok(Launch {
+            strategy: recipe.variant.strategy,
+            function,
+            arguments,
+            grid,
+            passes,
+            scratch_bytes,
+            zeroes_scratch,
+            next,
+        })
     }
 
     /// # Safety
@@ -205,6 +207,8 @@ impl Gpu {
         self.bind()?;
         let mut each = Some(launch);
         while let Some(launch) = each {
+            let _span = tracing::trace_span!("launch", kernel = launch.strategy.entry(), grid = ?launch.grid)
+                .entered();
             // SAFETY: the caller vouches for the operands, and the scratch is this step's own.
             unsafe { self.enqueue_passes(launch, Context { faults, scratch, counters: self.counters }) }?;
             each = launch.next.as_deref_mut();

@@ -44,9 +44,9 @@ struct Entry {
 }
 
 pub(super) struct Kernels {
-    nvrtc: Nvrtc,
-    architecture: u32,
-    disk: Option<DiskCache>,
+    pub nvrtc: Nvrtc,
+    pub architecture: u32,
+    pub disk: Option<DiskCache>,
     /// Has taken in all that a cubin depends on besides its own source.
     environment: blake3::Hasher,
     entries: RwLock<FxHashMap<Box<[u8]>, &'static Entry>>,
@@ -74,6 +74,24 @@ impl Kernels {
     pub fn get(&self, source: &Source, bind: impl FnOnce() -> Result<()>) -> Result<Function> {
         let mut key = Key::default();
         source.variant.hash(&mut key);
+        self.entry(&key, bind, || self.build(&source.to_string(), &source.variant.strategy.entry()))
+    }
+
+    /// Like [`Self::get`], for the kernel `name` in any text.
+    pub fn get_named(&self, text: &str, name: &str, bind: impl FnOnce() -> Result<()>) -> Result<Function> {
+        let mut key = Key::default();
+        // A variant's key starts with its strategy, which is never this.
+        (u8::MAX, text, name).hash(&mut key);
+        self.entry(&key, bind, || self.build(text, name))
+    }
+
+    #[inline]
+    fn entry(
+        &self,
+        key: &Key,
+        bind: impl FnOnce() -> Result<()>,
+        build: impl FnOnce() -> Result<Function>,
+    ) -> Result<Function> {
         let known = self.entries.read().get(&key.0[..]).copied();
         let entry = known.unwrap_or_else(|| {
             self.entries.write().entry(key.0[..].into()).or_insert_with(|| Box::leak(Box::default()))
@@ -85,18 +103,19 @@ impl Kernels {
         let _building = entry.building.lock();
         match entry.function.get() {
             Some(function) => Ok(*function),
-            None => self.build(source).map(|function| *entry.function.get_or_init(|| function)),
+            None => build().map(|function| *entry.function.get_or_init(|| function)),
         }
     }
 
     #[cold]
-    fn build(&self, source: &Source) -> Result<Function> {
-        let text = source.to_string();
+    fn build(&self, text: &str, name: &str) -> Result<Function> {
+        let _span = tracing::debug_span!("load", kernel = name).entered();
         let key = self.environment.clone().update(text.as_bytes()).finalize();
         let (cubin, count) = match self.disk.as_ref().and_then(|disk| disk.read(&key)) {
             Some(cubin) => (cubin, &self.loaded),
             None => {
-                let cubin = self.nvrtc.compile(&text, self.architecture)?;
+                let _span = tracing::info_span!("compile", kernel = name).entered();
+                let cubin = self.nvrtc.compile(text, self.architecture)?;
                 if let Some(disk) = &self.disk {
                     disk.write(&key, &cubin).ok();
                 }
@@ -104,14 +123,18 @@ impl Kernels {
             }
         };
         count.fetch_add(1, Ordering::Relaxed);
-        let name = CString::new(source.variant.strategy.entry())
-            .map_err(|_| error!(Cuda, "a kernel's name holds a NUL"))?;
+        let symbol = CString::new(name).map_err(|_| error!(Cuda, "a kernel's name holds a NUL"))?;
         // SAFETY: the image is a whole cubin from NVRTC, and its module is never unloaded.
         let function = unsafe {
             result::module::load_data(cubin.as_ptr().cast())
-                .and_then(|module| result::module::get_function(module, name))
+                .and_then(|module| result::module::get_function(module, symbol))
         };
-        function.map(Function).map_err(failed("load a kernel"))
+        function.map(Function).map_err(|cause| match cause.0 {
+            sys::CUresult::CUDA_ERROR_NOT_FOUND => {
+                error!(Value, "the source has no `extern \"C\" __global__` function {name:?}")
+            }
+            _ => failed("load a kernel")(cause),
+        })
     }
 }
 

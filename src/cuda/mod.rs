@@ -3,8 +3,11 @@
 //! A step becomes a [`recipe::Recipe`] in the module of its loop shape, which needs no GPU. A recipe's variant is
 //! the key of a compiled kernel, and `source` writes that kernel's text the first time it is seen.
 
+mod blas;
+mod describe;
 mod disk;
 mod driver;
+mod foreign;
 mod form;
 mod gpu;
 mod kernels;
@@ -16,11 +19,13 @@ mod recipe;
 mod reduce;
 mod segment;
 mod source;
+mod transfer;
 mod tuning;
 
 #[cfg(test)]
 mod tests;
 
+pub(crate) use foreign::RawKernel;
 pub(crate) use gpu::{Gpu, Launch};
 pub use kernels::KernelStats;
 

@@ -26,6 +26,8 @@ type TextOf = unsafe extern "C" fn(Program, *mut u8) -> Status;
 
 pub(super) struct Nvrtc {
     pub version: [c_int; 2],
+    /// As it was given to the loader.
+    pub path: PathBuf,
     architectures: Vec<c_int>,
     create:
         unsafe extern "C" fn(*mut Program, *const c_char, *const c_char, c_int, Strings, Strings) -> Status,
@@ -43,6 +45,11 @@ impl Nvrtc {
         if let Some(folder) = std::env::var_os("CUARRAY_NVRTC_DIR").filter(|folder| !folder.is_empty()) {
             return vec![folder.into()];
         }
+        Self::system_folders()
+    }
+
+    /// The loader's own search, and the toolkit's folders.
+    pub fn system_folders() -> Vec<PathBuf> {
         let toolkits = ["CUDA_HOME", "CUDA_PATH"]
             .into_iter()
             .filter_map(std::env::var_os)
@@ -92,7 +99,8 @@ impl Nvrtc {
     fn load(folder: &Path, major: u32) -> Result<Self, libloading::Error> {
         // SAFETY: NVRTC is sound to load, each signature is that of `nvrtc.h`, and each query gets the room it needs.
         unsafe {
-            let library = Library::new(folder.join(library_name(major)))?;
+            let path = folder.join(library_name(major));
+            let library = Library::new(&path)?;
             let [mut major, mut minor, mut count] = [0; 3];
             library.get::<unsafe extern "C" fn(*mut c_int, *mut c_int) -> Status>("nvrtcVersion")?(
                 &mut major, &mut minor,
@@ -112,6 +120,7 @@ impl Nvrtc {
             };
             Ok(Self {
                 version: [major, minor],
+                path,
                 architectures,
                 create: *library.get("nvrtcCreateProgram")?,
                 compile: *library.get("nvrtcCompileProgram")?,
@@ -155,6 +164,8 @@ impl Nvrtc {
             text_of(program, output.as_mut_ptr());
             (self.destroy)(&mut program);
             let log = || String::from_utf8_lossy(&output).trim_end_matches('\0').to_owned();
+            // The user's own source is numbered by its own lines, and ours around it would only bury the message.
+            let source = if source.contains("\n#line ") { "" } else { source };
             ensure!(
                 status == 0,
                 Cuda,

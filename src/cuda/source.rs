@@ -297,7 +297,7 @@ fn write_values(f: &mut Formatter<'_>, form: &Form, wanted: impl Fn(usize) -> bo
             Action::Scalar { scalar } => format!("scalar{scalar}"),
             Action::Apply { op, args } => {
                 let input = program[args[0] as usize].dtype;
-                let body = (op.arm)(input).ok_or(fmt::Error)?.cuda;
+                let body = op.custom.unwrap_or((op.arm)(input).ok_or(fmt::Error)?.cuda);
                 let parameters = list(op.parameters.iter().map(|name| format!("{input} {name}")));
                 let args = list(args[..op.parameters.len()].iter().map(|arg| format!("r{arg}")));
                 format!("[]({parameters}) -> {dtype} {{ using T = {input}; return {body}; }}({args})")

@@ -19,10 +19,7 @@ use crate::{Element, ErrorKind};
 const ARCHITECTURES: [u32; 3] = [75, 90, 120];
 const H100: Card = Card { architecture: 90, multiprocessors: 132, l2_bytes: 50 << 20 };
 
-const TYPES: [DType; 15] = {
-    use DType::*;
-    [Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, Bf16, F32, F64, Complex32, Complex64]
-};
+const TYPES: [DType; 15] = DType::ALL;
 
 /// An array of any size that is only ever planned with, and so needs no memory.
 fn unread(dtype: DType, shape: &[usize]) -> Lazy {
@@ -221,4 +218,19 @@ fn an_unfit_nvrtc_is_named() {
     };
     assert!(reason(12, 999).contains("is newer than the driver"));
     assert!(reason(13, 999).contains("cannot compile for sm_999"));
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn random_numbers_and_custom_functions_compile() {
+    let (mut rng, x) = (Device::cpu().rng(0), unread(DType::U64, &[1 << 20]));
+    let roots = [
+        rng.fractions(DType::F32, 1 << 28),
+        rng.normal_pairs(DType::F32, 1 << 27),
+        Lazy::apply(&op::MULTIPLY_HIGH, &[&x, &x]),
+        Lazy::apply(op::custom(2, "T a = x; // comment\nreturn a + y; // comment"), &[&x, &x]),
+    ];
+    for root in roots {
+        compile(&kernels(&[root]), &ARCHITECTURES);
+    }
 }

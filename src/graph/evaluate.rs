@@ -173,7 +173,7 @@ pub(crate) fn data(expression: &Lazy) -> Result<Arc<Node>> {
 }
 
 /// Evaluates an expression into a buffer, where its elements are in row-major order from the offset returned.
-fn row_major(expression: &Lazy) -> Result<(Arc<Buffer>, usize)> {
+pub(crate) fn row_major(expression: &Lazy) -> Result<(Arc<Buffer>, usize)> {
     let node = match &expression.node()?.kind {
         Kind::Data { layout, .. } | Kind::Stored(layout) if !layout.is_contiguous() => {
             data(&expression.copy())

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::node::{Fault, Kind, Node, Over};
+use super::product::is_product;
 use super::schedule::{Job, Planned, ScalarNodes, Scatter, Store};
 use crate::dtype::{DType, Scalar};
 use crate::layout::{Dims, Layout};
@@ -253,6 +254,7 @@ impl<'g, 's> Lowering<'g, 's> {
 /// Whether two folds can be one kernel.
 pub(super) fn share_pass(a: &Node, b: &Node) -> bool {
     match (&a.kind, &b.kind) {
+        _ if is_product(a) || is_product(b) => std::ptr::eq(a, b),
         (Kind::Fold { over: Over::Ordered(Ordered::Scan(_) | Ordered::Compact), .. }, _) => {
             std::ptr::eq(a, b)
         }

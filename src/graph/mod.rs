@@ -9,6 +9,7 @@ mod explain;
 mod lower;
 mod node;
 mod operators;
+mod product;
 mod scatter;
 mod schedule;
 mod signature;
@@ -22,7 +23,7 @@ pub(crate) mod ranges;
 pub(crate) mod statistics;
 
 pub(crate) use build::Lazy;
-pub(crate) use evaluate::{data, evaluate, fetch, transfer};
+pub(crate) use evaluate::{data, evaluate, fetch, row_major, transfer};
 pub use explain::Explanation;
 pub(crate) use explain::explain;
 pub(crate) use node::{Fault, Kind, Node};

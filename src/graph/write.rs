@@ -49,6 +49,20 @@ impl Lazy {
         })
     }
 
+    /// Moves this data to a new row-major buffer, unless no one else can see its own and `suits` its layout.
+    pub fn make_exclusive(&mut self, suits: impl FnOnce(&Layout) -> bool) -> Result<()> {
+        let node = self.node()?;
+        let (buffer, layout) = node.storage();
+        let is_shared = layout.repeats() || !is_held_by(node, 1) || !is_held_by(buffer, 1);
+        if is_shared {
+            node.device()?.pool().count_copy_on_write();
+        }
+        if is_shared || !suits(layout) {
+            *self = data(&self.copy())?.into();
+        }
+        Ok(())
+    }
+
     /// Assigns `value` to part of this data. If that fails, nothing has changed.
     ///
     /// `value` may read this data. It is consumed, so that its handles do not count as sharing the buffer.

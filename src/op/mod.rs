@@ -23,15 +23,21 @@ mod scalar;
 pub(crate) mod series;
 
 mod arithmetic;
+mod custom;
 mod logic;
 mod math;
 mod parts;
+mod product;
+mod random;
 mod trigonometry;
 
 pub(crate) use arithmetic::*;
+pub(crate) use custom::custom;
 pub(crate) use logic::*;
 pub(crate) use math::*;
 pub(crate) use parts::*;
+pub(crate) use product::*;
+pub(crate) use random::*;
 pub(crate) use reducer::{Reducer, Statistic};
 pub(crate) use row::{Arm, Op, Output};
 pub(crate) use trigonometry::*;

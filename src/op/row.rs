@@ -14,6 +14,8 @@ pub(crate) struct Op {
     pub cost: u32,
     /// The implementation for a type of operand, if it has its own.
     pub arm: fn(DType) -> Option<Arm>,
+    /// The user's CUDA expression, which takes the place of every arm's.
+    pub custom: Option<&'static str>,
 }
 
 pub(crate) struct Arm {
@@ -76,6 +78,7 @@ macro_rules! define_ops {
             parameters: $crate::op::row::define_ops!(@names $parameters),
             output: $crate::op::Output::$output,
             cost: $cost,
+            custom: None,
             arm: |_dtype| {
                 $($crate::op::row::define_ops!(@families [_dtype $parameters $output $cuda [$($series)?] $rust] $($family)+);)*
                 None
@@ -88,6 +91,7 @@ macro_rules! define_ops {
     (@signed $arm:tt) => { $crate::op::row::define_ops!(@each $arm i8, i16, i32, i64) };
     (@unsigned $arm:tt) => { $crate::op::row::define_ops!(@each $arm u8, u16, u32, u64) };
     (@integer $arm:tt) => { $crate::op::row::define_ops!(@each $arm i8, i16, i32, i64, u8, u16, u32, u64) };
+    (@u64 $arm:tt) => { $crate::op::row::define_ops!(@each $arm u64) };
     (@half $arm:tt) => { $crate::op::row::define_ops!(@each $arm half::f16, half::bf16) };
     (@float $arm:tt) => { $crate::op::row::define_ops!(@each $arm f32, f64) };
     (@complex $arm:tt) => { $crate::op::row::define_ops!(@each $arm num_complex::Complex32, num_complex::Complex64) };

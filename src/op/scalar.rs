@@ -58,3 +58,15 @@ pub(super) fn next_half<T: Float + bytemuck::Pod>(x: T, y: T) -> T {
         bytemuck::cast(if (x < y) == (x > T::zero()) { bits(x) + 1 } else { bits(x) - 1 })
     }
 }
+
+/// Philox2x32-10. Word 0 of the counter and of the result is the low half.
+#[inline(always)]
+pub(super) fn philox(counter: u64, mut key: u32) -> u64 {
+    let (mut first, mut second) = (counter as u32, (counter >> 32) as u32);
+    for _ in 0..10 {
+        let product = u64::from(first) * 0xd256_d193;
+        (first, second) = ((product >> 32) as u32 ^ key ^ second, product as u32);
+        key = key.wrapping_add(0x9e37_79b9);
+    }
+    u64::from(second) << 32 | u64::from(first)
+}

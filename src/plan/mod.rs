@@ -4,11 +4,13 @@ mod nest;
 mod ordered;
 mod overlap;
 mod pairwise;
+mod product;
 mod reduction;
 
 pub(crate) use nest::{Memory, Nest, Operand, Role};
 pub(crate) use ordered::{Matrices, Ordered, Rank};
 pub(crate) use pairwise::Pairwise;
+pub(crate) use product::{Matrix, Product, blas_layout};
 pub(crate) use reduction::Reduction;
 
 use crate::layout::AxisSet;

@@ -2,6 +2,7 @@
 
 mod components;
 mod distances;
+mod exchange;
 mod labels;
 mod maps;
 mod order;
@@ -26,7 +27,7 @@ impl Cases {
     }
 }
 
-pub fn all() -> Vec<Case> {
+pub fn all(device: &cuarray::Device) -> Vec<Case> {
     let mut cases = Cases::default();
     reductions::complex(&mut cases);
     reductions::real(&mut cases);
@@ -39,5 +40,6 @@ pub fn all() -> Vec<Case> {
     components::masks(&mut cases);
     labels::histogram(&mut cases);
     order::yardstick(&mut cases);
+    exchange::all(&mut cases, device);
     cases.0
 }

@@ -1,0 +1,134 @@
+//! `.npz`: a zip archive of `.npy` files.
+
+use std::fs::File;
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
+
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipArchive, ZipWriter};
+
+use super::{concerning, failed, format, replace};
+use crate::array::{Array, AsExpr};
+use crate::device::Device;
+use crate::dtype::Element;
+use crate::error::{Result, ensure, error};
+use crate::graph::Lazy;
+
+const SUFFIX: &str = ".npy";
+
+/// An open `.npz` file, whose arrays are read one at a time. [`Device::load_npz`] makes one.
+#[derive(Debug)]
+pub struct Npz {
+    device: Device,
+    path: PathBuf,
+    names: Vec<String>,
+    archive: ZipArchive<BufReader<File>>,
+}
+
+impl Device {
+    /// Opens a `.npz` file, compressed or not, whose arrays will load to this device.
+    ///
+    /// ```
+    /// # use cuarray::{prelude::*, save_npz};
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let path = folder.path().join("data.npz");
+    /// let device = Device::cpu();
+    /// let x = device.array(&[1.5_f32, -2.0], [2])?;
+    /// save_npz(&path, &[("x", &x), ("positive", &x.greater(0.0))])?;
+    /// assert_eq!(device.load_npz(&path)?.get::<bool>("positive")?.to_vec()?, [true, false]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the file cannot be read, or is not a zip archive.
+    #[track_caller]
+    pub fn load_npz(&self, path: impl AsRef<Path>) -> Result<Npz> {
+        let path = path.as_ref();
+        concerning("load_npz", &path.display(), || Npz::open(self, path))
+    }
+}
+
+impl Npz {
+    fn open(device: &Device, path: &Path) -> Result<Self> {
+        let archive = ZipArchive::new(BufReader::new(File::open(path).map_err(failed)?)).map_err(failed)?;
+        let names =
+            archive.file_names().filter_map(|name| Some(name.ok()?.strip_suffix(SUFFIX)?.into())).collect();
+        Ok(Self { device: device.clone(), path: path.into(), names, archive })
+    }
+
+    /// The names of its arrays, in the file's order.
+    #[doc(alias = "files")]
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// Loads the array of this name.
+    ///
+    /// # Errors
+    /// If there is none, and as for [`Device::load_npy`].
+    #[track_caller]
+    pub fn get<T: Element>(&mut self, name: &str) -> Result<Array<T>> {
+        concerning("get", &format_args!("{name:?} in {}", self.path.display()), || {
+            let names = &self.names;
+            ensure!(names.iter().any(|other| other == name), File, "there is no such array among {names:?}");
+            let member = self.archive.by_name(&format!("{name}{SUFFIX}")).map_err(failed)?;
+            let length = member.size();
+            format::read(&mut BufReader::new(member), Some(length), T::DTYPE, &self.device).map(Array::new)
+        })
+    }
+}
+
+/// An [`Array`] or [`Expr`](crate::Expr) of any element type, for [`save_npz`].
+pub trait AnyExpr {
+    #[doc(hidden)]
+    fn untyped(&self) -> Untyped<'_>;
+}
+
+pub struct Untyped<'e>(&'e Lazy);
+
+impl<E: AsExpr> AnyExpr for E {
+    fn untyped(&self) -> Untyped<'_> {
+        Untyped(&self.as_expr().lazy)
+    }
+}
+
+/// Runs named expressions one after another, and saves them as a `.npz` file. See [`Device::load_npz`].
+///
+/// # Errors
+/// If a name comes twice, and as for [`save_npy`](crate::Expr::save_npy).
+#[doc(alias = "savez")]
+#[track_caller]
+pub fn save_npz(path: impl AsRef<Path>, arrays: &[(&str, &dyn AnyExpr)]) -> Result<()> {
+    save("save_npz", path.as_ref(), arrays, CompressionMethod::Stored)
+}
+
+/// [`save_npz`], with compression.
+///
+/// # Errors
+/// As for [`save_npz`].
+#[doc(alias = "savez_compressed")]
+#[track_caller]
+pub fn save_npz_compressed(path: impl AsRef<Path>, arrays: &[(&str, &dyn AnyExpr)]) -> Result<()> {
+    save("save_npz_compressed", path.as_ref(), arrays, CompressionMethod::Deflated)
+}
+
+#[track_caller]
+fn save(
+    op: &'static str,
+    path: &Path,
+    arrays: &[(&str, &dyn AnyExpr)],
+    method: CompressionMethod,
+) -> Result<()> {
+    let options = SimpleFileOptions::default().compression_method(method).large_file(true);
+    concerning(op, &path.display(), || {
+        replace(path, &|file| {
+            let mut archive = ZipWriter::new(file);
+            for (name, array) in arrays {
+                let started = archive.start_file(format!("{name}{SUFFIX}"), options);
+                started.map_err(|cause| error!(File, "cannot add {name:?}: {cause}"))?;
+                format::write(&mut archive, array.untyped().0)?;
+            }
+            archive.finish().map(drop).map_err(failed)
+        })
+    })
+}

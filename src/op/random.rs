@@ -1,0 +1,14 @@
+//! What random numbers are made from.
+
+use super::scalar;
+
+super::row::define_ops! {
+    /// The Philox2x32-10 block of a counter. The key is the low half of `key`.
+    PHILOX = fn philox(counter, key) -> Same where Integer, cost 12 {
+        u64 => scalar::philox(counter, key as u32), "ops::philox(counter, u32(key))";
+    }
+    /// The high half of the 128-bit product.
+    MULTIPLY_HIGH = fn multiply_high(x, y) -> Same where Integer, cost 4 {
+        u64 => ((u128::from(x) * u128::from(y)) >> 64) as u64, "__umul64hi(x, y)";
+    }
+}
