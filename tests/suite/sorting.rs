@@ -81,7 +81,7 @@ fn check_quantiles<T: Real>(
 }
 
 fn selects<T: Real>(device: &Device, wide: fn(T) -> f64) -> Result<()> {
-    for length in [1, 2, 31, 1000, 4097, 9000, 70_001] {
+    for length in [1, 2, 31, 1000, 1025, 9000, 70_001] {
         let (shape, top) =
             ([(12_000 / length).clamp(2, 300), length], 2_f64.powi(8 * size_of::<T>() as i32 - 1));
         check_quantiles(device, &random::<T>(7, &shape, -top, top), 1, wide)?;
@@ -111,6 +111,24 @@ tests! {
         for shape in [[3, 31, 500], [2, 300, 7], [1, 9000, 3]] {
             check_sort::<f32>(device, &shape, 1)?;
             check_quantiles(device, &mixed::<f32>(9, &shape), 1, f64::from)?;
+        }
+    }
+
+    fn random_shapes(device) {
+        let mut rng = rng(14);
+        for seed in 0..30 {
+            let (mut shape, axis) = ([0; 3].map(|_| rng.random_range(2..5)), rng.random_range(0..3));
+            shape[axis] = 2_f64.powf(rng.random_range(0.0..12.0)) as usize;
+            check_sort::<f32>(device, &shape, axis)?;
+            check_quantiles(device, &mixed::<f32>(seed, &shape), axis, f64::from)?;
+        }
+    }
+
+    fn a_kept_plan_sorts_new_data(device) {
+        for seed in 0..4 {
+            let host = random::<f32>(seed, &[9000], -1.0, 1.0);
+            let (x, scale) = (upload(device, &host)?, seed as f32 - 1.5);
+            assert_same(&(x * scale).sort(0), &sorted(&(host * scale), 0, compare).0);
         }
     }
 
