@@ -24,7 +24,7 @@ gather() {
 mkdir -p dist
 for part; do
     case $part in
-    tests) gather test --no-run --lib --test suite ;;
+    tests) gather test --all-features --no-run --lib --test suite ;;
     benches) gather build --release --bench speed ;;
     examples) gather build --release --examples ;;
     *)

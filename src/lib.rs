@@ -19,6 +19,7 @@
 //! | [`Expr<T>`] | A computation that has not run. It has the views, the math and the reductions |
 //! | [`Expr::eval`], [`eval`] | Run one expression, or several that share work, in as few kernels as possible |
 //! | [`distance`], [`ndimage`] | SciPy's pairwise distances and labelled measurements |
+//! | [`Rng`], [`custom`] | Random numbers, and your own CUDA |
 //! | [`Element`], [`Number`], [`Float`], ... | The bounds for generic code |
 //!
 //! Results are NumPy's, under the Python Array API standard's names; search for NumPy's name to find one. A mistake
@@ -87,4 +88,7 @@ mod guides {
     mod readme {}
     #[doc = include_str!("../docs/numpy.md")]
     mod numpy {}
+    #[cfg(feature = "npy")]
+    #[doc = include_str!("../docs/exchange.md")]
+    mod exchange {}
 }

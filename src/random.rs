@@ -104,7 +104,7 @@ impl Rng {
         self.counter = self.counter.wrapping_add(blocks);
     }
 
-    /// `values` makes a vector of at least the length given, or of pairs that hold as many.
+    /// `values` makes a vector of the length given, or of pairs that hold as many.
     #[track_caller]
     fn draw<T: Element>(
         &mut self,
@@ -151,9 +151,9 @@ impl Rng {
         let radial = radial.cast(dtype);
         let level = (&radial + radial.constant(0.5)) * radial.constant(unit(width));
         let radius = (level.log() * level.constant(-2.0)).sqrt();
-        let angle =
-            (fraction(&angular, width, dtype) - level.constant(0.5)) * level.constant(std::f64::consts::TAU);
-        (&radius * angle.cos()).complex(&(&radius * angle.sin()))
+        let half_turns = fraction(&angular, width, dtype) * level.constant(2.0) - level.constant(1.0);
+        let [x, y] = [&op::COSPI, &op::SINPI].map(|part| &radius * Lazy::apply(part, &[&half_turns]));
+        x.complex(&y)
     }
 
     fn between(

@@ -35,8 +35,10 @@ pub(super) enum Driver {
 impl Driver {
     /// Comes before any other call into cudarc, which panics on a missing library or symbol.
     pub fn probe() -> Result<Self> {
-        // SAFETY: it only tries to load the driver's library.
-        if !unsafe { sys::is_culib_present() } {
+        // cudarc has such a test, but not when another crate, such as candle, has it link the driver.
+        let names: &[_] = if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so", "libcuda.so.1"] };
+        // SAFETY: the driver's library is sound to load.
+        if !names.iter().any(|&name| unsafe { libloading::Library::new(name) }.is_ok()) {
             return Ok(Self::Absent(
                 "no NVIDIA driver was found (libcuda could not be loaded); install the driver",
             ));

@@ -11,8 +11,13 @@ use rayon::prelude::*;
 
 use super::Gpu;
 use super::driver::failed;
-use super::tuning::knob;
 use crate::error::Result;
+
+/// Of 256 MiB on an H100 with 16 cores: 9.2 ms up and 20 down. Half the size takes 12 ms up; twice gains little.
+const CHUNK_BYTES: usize = 2 << 20;
+
+/// Each holds a chunk of pinned memory, which is scarce.
+const MAX_WORKERS: usize = 12;
 
 /// With fewer threads or chunks than this, too little overlaps to beat the driver.
 const MIN_WORKERS: usize = 4;
@@ -77,26 +82,24 @@ impl Gpu {
         bytes: usize,
         copy: &(dyn Fn(Chunk) -> Result<()> + Sync),
     ) -> Option<Result<()>> {
-        let chunk_bytes = knob("chunk", 2048) << 10;
-        let chunks = bytes.div_ceil(chunk_bytes);
+        let chunks = bytes.div_ceil(CHUNK_BYTES);
         // A small copy must not start rayon's threads.
-        let workers = if chunks < MIN_WORKERS {
-            0
-        } else {
-            chunks.min(knob("workers", 12)).min(rayon::current_num_threads())
-        };
+        let workers =
+            if chunks < MIN_WORKERS { 0 } else { chunks.min(MAX_WORKERS).min(rayon::current_num_threads()) };
         if workers < MIN_WORKERS {
             return None;
         }
-        let pinned = self.host_pool().allocate(workers * chunk_bytes).ok()?;
+        // Blocks of one size, which the pool always has again: pinning memory takes longer than copying it.
+        let pinned: Vec<_> =
+            (0..workers).map(|_| self.host_pool().allocate(CHUNK_BYTES).ok()).collect::<Option<_>>()?;
         let next = AtomicUsize::new(0);
-        Some((0..workers).into_par_iter().with_max_len(1).try_for_each(|worker| {
+        Some(pinned.par_iter().with_max_len(1).try_for_each(|pinned| {
             let event = self.stream().context().new_event(None).map_err(failed("make an event"))?;
             let wait = || event.record(self.stream()).and_then(|()| event.synchronize());
-            let pinned = pinned.address() + worker * chunk_bytes;
-            let starts = std::iter::repeat_with(|| next.fetch_add(chunk_bytes, Ordering::Relaxed));
+            let pinned = pinned.address();
+            let starts = std::iter::repeat_with(|| next.fetch_add(CHUNK_BYTES, Ordering::Relaxed));
             starts.take_while(|&start| start < bytes).try_for_each(|start| {
-                copy(Chunk { pinned, start, len: chunk_bytes.min(bytes - start), wait: &wait })
+                copy(Chunk { pinned, start, len: CHUNK_BYTES.min(bytes - start), wait: &wait })
             })
         }))
     }

@@ -102,9 +102,11 @@ pub(super) fn read(
     // An archive checks a member's checksum on reaching its end.
     source.fill_buf().map_err(failed)?;
 
-    // SAFETY: the loop filled the buffer.
-    let buffer =
-        if device.is_cuda() { unsafe { Device::cpu().send(host.address(), bytes, device) }? } else { host };
+    let buffer = match device.is_cuda() {
+        // SAFETY: the loop filled the buffer.
+        true => unsafe { Device::cpu().send(host.address(), bytes, device) }?,
+        false => host,
+    };
     let mut layout = Layout::contiguous(shape);
     if header.layout == header::Layout::Fortran {
         let reversed: Vec<_> = shape.iter().rev().copied().collect();

@@ -86,12 +86,16 @@ impl Product {
     fn enclose(&mut self, outer: Batch) {
         let continues =
             |extent: usize, strides: [isize; 3]| outer.strides == strides.map(|step| step * extent as isize);
-        let [a, _, c] = self.first;
+        let ([a, _, c], [m, _, k]) = (&mut self.first, self.extents);
+        // Products that share `b` are one with more rows, if those are evenly spaced.
+        let down = if m == 1 { outer.strides } else { [a.strides[0], 0, c.strides[0]] };
+        let stacks = down[1] == 0
+            && continues(m, down)
+            && blas_layout([m * outer.extent, k], [down[0], a.strides[1]]).is_some();
         match self.batches.first_mut() {
             Some(inner) if continues(inner.extent, inner.strides) => inner.extent *= outer.extent,
-            // Products that share `b` are one with more rows.
-            None if continues(self.extents[0], [a.strides[0], 0, c.strides[0]]) => {
-                self.extents[0] *= outer.extent
+            None if stacks => {
+                (self.extents[0], a.strides[0], c.strides[0]) = (m * outer.extent, down[0], down[2])
             }
             _ => self.batches.insert(0, outer),
         }
