@@ -37,6 +37,7 @@ pub fn all(device: &cuarray::Device) -> Vec<Case> {
     distances::gathered(&mut cases);
     distances::pairwise(&mut cases);
     labels::centres(&mut cases);
+    labels::statistics(&mut cases);
     components::masks(&mut cases);
     labels::histogram(&mut cases);
     order::yardstick(&mut cases);
