@@ -57,9 +57,12 @@ pub mod ndimage;
 #[cfg(feature = "npy")]
 mod npy;
 mod random;
+mod sharing;
 
 pub use array::*;
 pub use cuda::KernelStats;
+/// The version of cudarc whose types [`Device::from_cuda_slice`] and its kin take.
+pub use cudarc;
 pub use device::Device;
 pub use dtype::{Bits, DType, Element, Float, Inexact, Integer, Number, Real, Widen};
 pub use error::{Error, ErrorKind, Result};
@@ -71,6 +74,8 @@ pub use memory::MemoryStats;
 pub use npy::{AnyExpr, Npz, save_npz, save_npz_compressed};
 pub use num_complex::{Complex32, Complex64};
 pub use random::Rng;
+#[cfg(feature = "dlpack")]
+pub use sharing::DLManagedTensorVersioned;
 
 /// What most programs need: `use cuarray::prelude::*`.
 pub mod prelude {

@@ -94,7 +94,7 @@ impl Pool {
         };
         state.stats.in_use += padded;
         state.stats.peak = state.stats.peak.max(state.stats.in_use);
-        Ok(Arc::new(Buffer { block, bytes, pool: self }))
+        Ok(Arc::new(Buffer { block, bytes, owner: Owner::Pool(self) }))
     }
 
     #[cold]
@@ -177,10 +177,41 @@ fn out_of_memory(bytes: usize, stats: MemoryStats) -> crate::Error {
 pub(crate) struct Buffer {
     block: Block,
     bytes: usize,
-    pool: &'static Pool,
+    owner: Owner,
+}
+
+enum Owner {
+    Pool(&'static Pool),
+    /// Another library, which gets its memory back when this is dropped.
+    Foreign {
+        _keeper: Box<dyn Send + Sync>,
+    },
 }
 
 impl Buffer {
+    /// Another library's memory, which is never written and has no known size. Elements may lie on both sides of
+    /// `address`, which is a multiple of [`ALIGNMENT`].
+    pub fn foreign(address: usize, keeper: Box<dyn Send + Sync>) -> Arc<Self> {
+        Arc::new(Self {
+            block: Block { address, bytes: 0 },
+            bytes: 0,
+            owner: Owner::Foreign { _keeper: keeper },
+        })
+    }
+
+    pub fn is_foreign(&self) -> bool {
+        matches!(self.owner, Owner::Foreign { .. })
+    }
+
+    /// Takes a pool's block out of its care, and returns its address for the caller to free.
+    pub fn detach(self) -> usize {
+        let buffer = std::mem::ManuallyDrop::new(self);
+        if let Owner::Pool(pool) = buffer.owner {
+            pool.state.lock().stats.in_use -= buffer.block.bytes;
+        }
+        buffer.block.address
+    }
+
     pub fn address(&self) -> usize {
         self.block.address
     }
@@ -199,10 +230,11 @@ impl std::fmt::Debug for Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        let mut state = self.pool.state.lock();
+        let Owner::Pool(pool) = self.owner else { return };
+        let mut state = pool.state.lock();
         state.stats.in_use -= self.block.bytes;
         state.stats.cached += self.block.bytes;
         state.free.push_back(self.block);
-        self.pool.enforce_limit(&mut state);
+        pool.enforce_limit(&mut state);
     }
 }

@@ -10,7 +10,7 @@ use crate::error::{Error, Result, ensure, error};
 use crate::memory::Allocator;
 
 /// Turns the driver's error into ours, saying what was being done.
-pub(super) fn failed(doing: &'static str) -> impl Fn(DriverError) -> Error {
+pub(crate) fn failed(doing: &'static str) -> impl Fn(DriverError) -> Error {
     move |cause| {
         let text = cause.error_string().map(|text| text.to_string_lossy()).unwrap_or_default();
         match cause.0 {

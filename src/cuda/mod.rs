@@ -25,6 +25,7 @@ mod tuning;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use driver::failed;
 pub(crate) use foreign::RawKernel;
 pub(crate) use gpu::{Gpu, Launch};
 pub use kernels::KernelStats;

@@ -196,7 +196,7 @@ impl Node {
     }
 
     /// The buffer and layout of a node that is data.
-    pub(super) fn storage(&self) -> (&Arc<Buffer>, &Layout) {
+    pub fn storage(&self) -> (&Arc<Buffer>, &Layout) {
         let Kind::Data { buffer, layout } = &self.kind else { unreachable!("the node has been evaluated") };
         (buffer, layout)
     }

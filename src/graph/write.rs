@@ -53,7 +53,8 @@ impl Lazy {
     pub fn make_exclusive(&mut self, suits: impl FnOnce(&Layout) -> bool) -> Result<()> {
         let node = self.node()?;
         let (buffer, layout) = node.storage();
-        let is_shared = layout.repeats() || !is_held_by(node, 1) || !is_held_by(buffer, 1);
+        let is_shared =
+            layout.repeats() || !is_held_by(node, 1) || !is_held_by(buffer, 1) || buffer.is_foreign();
         if is_shared {
             node.device()?.pool().count_copy_on_write();
         }
@@ -123,7 +124,7 @@ impl Write {
         let operands = self.plan.steps.iter().flat_map(|planned| planned.step.operands());
         let uses = operands.filter(|operand| reads(operand, buffer)).count();
         // The node comes first, because its holder could take the buffer and then let go of the node.
-        !is_held_by(target, 1) || !is_held_by(buffer, 1 + uses)
+        !is_held_by(target, 1) || !is_held_by(buffer, 1 + uses) || buffer.is_foreign()
     }
 
     /// Whether the last step may store straight to `buffer`: nothing can fail, and it reads nothing that it has

@@ -84,7 +84,8 @@ unsafe fn layout_of(tensor: &DLTensor) -> Result<Layout> {
     // SAFETY: the caller vouches for the lengths.
     let read = |values: *const i64| (0..rank).map(move |axis| unsafe { values.add(axis).read() });
     let shape: Result<Dims, _> = read(tensor.shape).map(usize::try_from).collect();
-    let shape = shape.map_err(|_| error!(Shape, "shape {:?} has a negative extent", Vec::from_iter(read(tensor.shape))))?;
+    let shape = shape
+        .map_err(|_| error!(Shape, "shape {:?} has a negative extent", Vec::from_iter(read(tensor.shape))))?;
     checked_size(&shape)?;
     let mut layout = Layout::contiguous(&shape);
     if !tensor.strides.is_null() {
@@ -109,12 +110,20 @@ impl Device {
     /// elements. They are ready for the work enqueued on [`cuda_stream`](Self::cuda_stream) from now on, as they are
     /// once that stream has been passed to the producer's `__dlpack__`.
     #[track_caller]
-    pub unsafe fn from_dlpack<T: Element>(&self, tensor: NonNull<DLManagedTensorVersioned>) -> Result<Array<T>> {
+    pub unsafe fn from_dlpack<T: Element>(
+        &self,
+        tensor: NonNull<DLManagedTensorVersioned>,
+    ) -> Result<Array<T>> {
         Site::here("from_dlpack").blame(|| {
             let owner = Box::new(Imported { tensor, device: self.clone() });
             // SAFETY: the caller vouches for the tensor.
             let DLManagedTensorVersioned { version, dl_tensor: tensor, .. } = unsafe { tensor.as_ref() };
-            ensure!(version.major == VERSION.major, Value, "the tensor is of DLPack {}, not 1", version.major);
+            ensure!(
+                version.major == VERSION.major,
+                Value,
+                "the tensor is of DLPack {}, not 1",
+                version.major
+            );
 
             let key = |DLDataType { code, bits, lanes }| (code.0, bits, lanes);
             let found = DType::ALL.into_iter().find(|&dtype| key(data_type(dtype)) == key(tensor.dtype));
@@ -128,7 +137,9 @@ impl Device {
             };
             ensure!(is_here, Device, "the tensor is on {:?}, not on {self}", tensor.device);
             // SAFETY: the caller vouches for the tensor, which `owner` keeps alive.
-            unsafe { adopt(self, tensor.data as usize + tensor.byte_offset as usize, layout_of(tensor)?, owner) }
+            unsafe {
+                adopt(self, tensor.data as usize + tensor.byte_offset as usize, layout_of(tensor)?, owner)
+            }
         })
     }
 }
@@ -169,7 +180,9 @@ impl<T: Element> Array<T> {
             let Some(ours) = device.cuda_stream() else { return Ok(()) };
             let flags = sys::CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT;
             // SAFETY: the caller vouches for the stream, and the driver keeps an event for as long as it is waited on.
-            let ordered = ours.record_event(None).and_then(|event| unsafe { result::stream::wait_event(stream, event.cu_event(), flags) });
+            let ordered = ours
+                .record_event(None)
+                .and_then(|event| unsafe { result::stream::wait_event(stream, event.cu_event(), flags) });
             ordered.map_err(failed("order two streams"))
         };
         Site::here("into_dlpack_for").blame(|| self.export(order))
@@ -181,8 +194,10 @@ impl<T: Element> Array<T> {
         let (buffer, layout) = surrender(self, |layout| layout.strides.iter().all(|&stride| stride >= 0))?;
         order(&device)?;
         let extents = layout.shape.iter().map(|&extent| extent as i64);
-        let mut dimensions: Vec<_> = extents.chain(layout.strides.iter().map(|&stride| stride as i64)).collect();
-        let first = if layout.size() == 0 { 0 } else { buffer.address() + layout.offset as usize * size_of::<T>() };
+        let mut dimensions: Vec<_> =
+            extents.chain(layout.strides.iter().map(|&stride| stride as i64)).collect();
+        let first =
+            if layout.size() == 0 { 0 } else { buffer.address() + layout.offset as usize * size_of::<T>() };
         let (shape, rank) = (dimensions.as_mut_ptr(), layout.shape.len());
         let tensor = DLManagedTensorVersioned {
             version: VERSION,
@@ -199,6 +214,7 @@ impl<T: Element> Array<T> {
                 byte_offset: 0,
             },
         };
-        Ok(NonNull::from(Box::leak(Box::new(Exported { tensor, dimensions, device, _buffer: buffer }))).cast())
+        Ok(NonNull::from(Box::leak(Box::new(Exported { tensor, dimensions, device, _buffer: buffer })))
+            .cast())
     }
 }

@@ -23,7 +23,12 @@ use crate::memory::{ALIGNMENT, Buffer};
 ///
 /// # Safety
 /// The layout's elements are valid and on `device`, and do not change while `owner` lives.
-unsafe fn adopt<T: Element>(device: &Device, address: usize, layout: Layout, owner: Box<dyn Send + Sync>) -> Result<Array<T>> {
+unsafe fn adopt<T: Element>(
+    device: &Device,
+    address: usize,
+    layout: Layout,
+    owner: Box<dyn Send + Sync>,
+) -> Result<Array<T>> {
     if layout.size() == 0 {
         return device.array(&[], &layout.shape[..]);
     }

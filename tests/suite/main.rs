@@ -32,6 +32,7 @@ mod properties;
 mod random;
 mod repeats;
 mod scans;
+mod sharing;
 mod sorting;
 mod support;
 mod transfers;
