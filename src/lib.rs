@@ -19,6 +19,7 @@
 //! | [`Expr<T>`] | A computation that has not run. It has the views, the math and the reductions |
 //! | [`Expr::eval`], [`eval`] | Run one expression, or several that share work, in as few kernels as possible |
 //! | [`distance`], [`ndimage`] | SciPy's pairwise distances and labelled measurements |
+//! | [`Rng`], [`custom`] | Random numbers, and your own CUDA |
 //! | [`Element`], [`Number`], [`Float`], ... | The bounds for generic code |
 //!
 //! Results are NumPy's, under the Python Array API standard's names; search for NumPy's name to find one. A mistake
@@ -50,11 +51,18 @@ mod graph;
 
 mod array;
 
+pub mod custom;
 pub mod distance;
 pub mod ndimage;
+#[cfg(feature = "npy")]
+mod npy;
+mod random;
+mod sharing;
 
 pub use array::*;
 pub use cuda::KernelStats;
+/// The version of cudarc whose types [`Device::from_cuda_slice`] and its kin take.
+pub use cudarc;
 pub use device::Device;
 pub use dtype::{Bits, DType, Element, Float, Inexact, Integer, Number, Real, Widen};
 pub use error::{Error, ErrorKind, Result};
@@ -62,7 +70,12 @@ pub use graph::Explanation;
 pub use half::{bf16, f16};
 pub use layout::{Axes, IntoIsize, Keep, MAX_RANK, NewAxis, NewShape, SliceItem, SliceRange, keep};
 pub use memory::MemoryStats;
+#[cfg(feature = "npy")]
+pub use npy::{AnyExpr, Npz, save_npz, save_npz_compressed};
 pub use num_complex::{Complex32, Complex64};
+pub use random::Rng;
+#[cfg(feature = "dlpack")]
+pub use sharing::DLManagedTensorVersioned;
 
 /// What most programs need: `use cuarray::prelude::*`.
 pub mod prelude {
@@ -80,4 +93,7 @@ mod guides {
     mod readme {}
     #[doc = include_str!("../docs/numpy.md")]
     mod numpy {}
+    #[cfg(feature = "npy")]
+    #[doc = include_str!("../docs/exchange.md")]
+    mod exchange {}
 }

@@ -10,7 +10,7 @@ use crate::error::{Error, Result, ensure, error};
 use crate::memory::Allocator;
 
 /// Turns the driver's error into ours, saying what was being done.
-pub(super) fn failed(doing: &'static str) -> impl Fn(DriverError) -> Error {
+pub(crate) fn failed(doing: &'static str) -> impl Fn(DriverError) -> Error {
     move |cause| {
         let text = cause.error_string().map(|text| text.to_string_lossy()).unwrap_or_default();
         match cause.0 {
@@ -27,6 +27,7 @@ pub(super) enum Driver {
     Absent(&'static str),
     Present {
         major: u32,
+        minor: u32,
         gpus: usize,
     },
 }
@@ -34,8 +35,10 @@ pub(super) enum Driver {
 impl Driver {
     /// Comes before any other call into cudarc, which panics on a missing library or symbol.
     pub fn probe() -> Result<Self> {
-        // SAFETY: it only tries to load the driver's library.
-        if !unsafe { sys::is_culib_present() } {
+        // cudarc has such a test, but not when another crate, such as candle, has it link the driver.
+        let names: &[_] = if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so", "libcuda.so.1"] };
+        // SAFETY: the driver's library is sound to load.
+        if !names.iter().any(|&name| unsafe { libloading::Library::new(name) }.is_ok()) {
             return Ok(Self::Absent(
                 "no NVIDIA driver was found (libcuda could not be loaded); install the driver",
             ));
@@ -72,6 +75,7 @@ impl Driver {
         );
         Ok(Self::Present {
             major,
+            minor: version as u32 % 1000 / 10,
             gpus: result::device::get_count().map_err(failed("count the GPUs"))? as usize,
         })
     }
