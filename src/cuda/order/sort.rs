@@ -18,7 +18,7 @@ const BYTES_IN_FLIGHT: usize = 64;
 const DIGIT_BITS: usize = 11;
 
 /// The longest line whose selection is a sort. For 2^26 `f32`, sorting takes 360 us in lines of 1,024 and 866 in lines
-/// of 1,025, where counting digits takes 705.
+/// of 1,025, where counting digits takes 761.
 const LONGEST_SORTED: usize = 1024;
 
 /// Blocks that count keys, for each multiprocessor: enough that the last few do not matter.
