@@ -55,7 +55,7 @@ tests! {
     fn copies_and_launches_have_spans(device) {
         let names = Arc::default();
         let subscriber = tracing_subscriber::registry().with(Names(Arc::clone(&names)));
-        tracing::subscriber::with_default(subscriber, || (device.array(&[1_u16; 99], [99])? * 3 ^ 5).eval()?.to_vec())?;
+        tracing::subscriber::with_default(subscriber, || ((device.array(&[1_u16; 99], [99])? * 3) ^ 5).eval()?.to_vec())?;
         let mut names = names.lock().unwrap().clone();
         // The kernel may be on disk already.
         names.retain(|&name| name != "compile");

@@ -43,9 +43,12 @@ fn transfers(cases: &mut Cases, size: &str, len: usize) {
         let call = || x.copy_to_slice(&mut host.borrow_mut());
         b.time_call(4 * x.size(), call, |()| on_host(host.borrow().clone()), &oracle)
     });
-    #[cfg(feature = "npy")]
+}
+
+#[cfg(feature = "npy")]
+fn files(cases: &mut Cases, size: &str, len: usize) {
     cases.add(format!("file/save_and_load_npy_{size}"), move |b| {
-        let (host, oracle) = pattern(b.fit(len / 4, 1));
+        let (host, oracle) = pattern(b.fit(len, 1));
         let (x, file) = (b.device.array(&host, [host.len()])?, tempfile::NamedTempFile::new()?);
         b.time_call(
             8 * x.size(),
@@ -91,6 +94,10 @@ pub fn all(cases: &mut Cases, device: &Device) {
     transfers(cases, "4KB", 1000);
     transfers(cases, "16MB", 1 << 22);
     transfers(cases, "256MB", 1 << 26);
+    #[cfg(feature = "npy")]
+    for (size, len) in [("1KB", 250), ("64MB", 1 << 24)] {
+        files(cases, size, len);
+    }
     for (size, len) in [("1000", 1000), ("256M", 1 << 28)] {
         cases.add(format!("random/fill_f32_{size}"), move |b| {
             let len = b.fit(len, 1);
