@@ -151,9 +151,9 @@ impl Rng {
         let radial = radial.cast(dtype);
         let level = (&radial + radial.constant(0.5)) * radial.constant(unit(width));
         let radius = (level.log() * level.constant(-2.0)).sqrt();
-        let half_turns = fraction(&angular, width, dtype) * level.constant(2.0) - level.constant(1.0);
-        let [x, y] = [&op::COSPI, &op::SINPI].map(|part| &radius * Lazy::apply(part, &[&half_turns]));
-        x.complex(&y)
+        let angle =
+            (fraction(&angular, width, dtype) - level.constant(0.5)) * level.constant(std::f64::consts::TAU);
+        (&radius * angle.cos()).complex(&(&radius * angle.sin()))
     }
 
     fn between(
