@@ -211,14 +211,19 @@ template <class T> struct Norm {
     }
     static void absorb(State& state, Run run) { state = state + State{run}; }
     static T finish_run(Run run) {
+        // What `sqrt` does, less its tests for the values that a sound run cannot have.
         if constexpr (SINGLE) {
-            // What `sqrt` does, less its tests for the values that a sound run cannot have.
             f32 inverse;
             asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(run));
             const f32 root = run * inverse;
             return fma(fma(-root, root, run), 0.5f * inverse, root);
         } else {
-            return sqrt(run);
+            f64 inverse;
+            asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(inverse) : "d"(run));
+            const f64 error = fma(-run, inverse * inverse, 1.0);
+            inverse = fma(fma(error, 0.375, 0.5), inverse * error, inverse);
+            const f64 root = run * inverse;
+            return fma(fma(-root, root, run), 0.5 * inverse, root);
         }
     }
 };

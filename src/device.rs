@@ -8,7 +8,7 @@ use crate::cuda::{Gpu, KernelStats, Launch};
 use crate::dtype::Element;
 use crate::error::{Result, error};
 use crate::memory::{Buffer, MemoryStats, Pool};
-use crate::plan::{LoopShape, Step};
+use crate::plan::{LoopShape, Memory, Nest, Step, Twice};
 
 /// Where arrays live and expressions run: an NVIDIA GPU, or the CPU.
 ///
@@ -180,9 +180,12 @@ impl Device {
     pub(crate) unsafe fn run(&self, step: &mut Step, faults: usize) -> Result<()> {
         // SAFETY: both have this function's contract.
         unsafe {
-            match self.0 {
-                Some(gpu) => gpu.run(step, faults),
-                None => cpu::run(step, faults),
+            match (self.0, &step.shape) {
+                (_, LoopShape::Twice(twice)) if !self.fuses(&step.body, twice) => {
+                    self.run_bands(&step.body, twice, faults)
+                }
+                (Some(gpu), _) => gpu.run(step, faults),
+                (None, _) => cpu::run(step, faults),
             }
         }
     }
@@ -196,12 +199,28 @@ impl Device {
         // SAFETY: each has this function's contract.
         unsafe {
             match (self.0, &step.shape) {
+                (_, LoopShape::Twice(twice)) if !self.fuses(&step.body, twice) => {
+                    self.run_bands(&step.body, twice, faults)
+                }
                 (Some(gpu), _) => gpu.repeat(step, faults, &mut memo.0),
                 // A map with its loops rearranged is still the same map.
                 (None, LoopShape::Map) => cpu::run(step, faults),
                 (None, _) => cpu::run(&mut step.clone(), faults),
             }
         }
+    }
+
+    /// Whether it has one loop for both reductions.
+    fn fuses(&self, body: &Nest, twice: &Twice) -> bool {
+        self.0.is_some_and(|gpu| gpu.fuses(body, twice))
+    }
+
+    /// # Safety
+    /// As for [`Self::run`].
+    unsafe fn run_bands(&self, body: &Nest, twice: &Twice, faults: usize) -> Result<()> {
+        let buffer = Memory::Buffer(self.allocate(twice.band_bytes())?);
+        // SAFETY: a band's operands are parts of the step's, but for the buffer, which is its own and large enough.
+        twice.bands(body, buffer).try_for_each(|mut band| unsafe { self.run(&mut band, faults) })
     }
 }
 

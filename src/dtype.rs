@@ -154,9 +154,10 @@ bounds! {
     Bits: [Element], "this operation needs integers or bool, not `{Self}`", bool i8 i16 i32 i64 u8 u16 u32 u64;
 }
 
-/// The part of [`Float`] that names the type of its distances.
+/// A type of points, which names the type of their distances: any [`Float`], or `bool`.
+#[diagnostic::on_unimplemented(message = "distances need floats or bool, not `{Self}`")]
 pub trait Widen: Element {
-    /// `f32` for `f16` and `bf16`; otherwise `Self`.
+    /// `f32` for `f16` and `bf16`, and `f64` for `bool`; otherwise `Self`.
     type Wide: Float;
 }
 
@@ -167,7 +168,7 @@ macro_rules! widen {
         }
     )*};
 }
-widen!(f16 => f32, bf16 => f32, f32 => f32, f64 => f64);
+widen!(bool => f64, f16 => f32, bf16 => f32, f32 => f32, f64 => f64);
 
 pub(crate) mod sealed {
     /// Any element, held exactly.

@@ -66,7 +66,7 @@ pub use num_complex::{Complex32, Complex64};
 
 /// What most programs need: `use cuarray::prelude::*`.
 pub mod prelude {
-    pub use crate::distance::{Metric, cdist};
+    pub use crate::distance::{Metric, cdist, knn, pdist};
     pub use crate::ndimage::{self, Regions};
     pub use crate::{
         Array, Complex32, Complex64, Device, Expr, Result, bf16, concat, eval, f16, keep, s, stack, where_,

@@ -91,4 +91,19 @@ impl Action {
         };
         registers.into_iter().flatten()
     }
+
+    /// Has it read `rename(reg)` wherever it read `reg`.
+    pub fn rename_inputs(&mut self, rename: impl Fn(Reg) -> Reg) {
+        let registers = match self {
+            Self::Scalar { .. } | Self::Folded { .. } => [None, None, None],
+            Self::Load { index, .. } | Self::Position { index, .. } => [index.as_mut(), None, None],
+            Self::Apply { args, .. } => args.each_mut().map(Some),
+            Self::Cast { value } => [Some(value), None, None],
+            Self::Select { condition, then, otherwise } => [condition, then, otherwise].map(Some),
+            Self::Bound { index, extent, .. } => [Some(index), Some(extent), None],
+            Self::Fold { value, skip, key, .. } => [Some(value), skip.as_mut(), key.as_mut()],
+            Self::Store { index, value, .. } => [Some(value), index.as_mut(), None],
+        };
+        registers.into_iter().flatten().for_each(|reg| *reg = rename(*reg));
+    }
 }

@@ -39,6 +39,7 @@ pub(crate) unsafe fn run(step: &mut Step, faults: usize) -> Result<()> {
                     reduce::run(body, *axes, epilogue, faults);
                 }
             }
+            LoopShape::Twice(_) => unreachable!("the device runs it in bands"),
             LoopShape::Ordered { order, epilogue } => order::run(body, *order, epilogue, faults)?,
             LoopShape::Segment { epilogue } => segment::run(body, epilogue, faults)?,
         }

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 use cudarc::driver::{CudaContext, CudaSlice, CudaStream, DriverError, result};
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 use super::driver::{DeviceMemory, Driver, HostMemory, failed};
 use super::kernels::{Function, KernelStats, Kernels};
@@ -17,7 +18,7 @@ use super::source::Source;
 use super::tuning::{Card, THREADS};
 use crate::error::{Result, ensure, error};
 use crate::memory::Pool;
-use crate::plan::Step;
+use crate::plan::{Nest, Step, Twice};
 
 const MIN_ARCHITECTURE: u32 = 75;
 
@@ -38,6 +39,7 @@ pub(crate) struct Launch {
     function: Function,
     arguments: Arguments,
     grid: [usize; 2],
+    early_grids: SmallVec<[usize; 2]>,
     passes: usize,
     scratch_bytes: usize,
     zeroes_scratch: bool,
@@ -110,6 +112,11 @@ impl Gpu {
 
     pub fn kernel_stats(&self) -> KernelStats {
         self.kernels.stats(self.launches.load(Ordering::Relaxed))
+    }
+
+    /// Whether it can run a step of this shape, which it must be asked first.
+    pub fn fuses(&self, body: &Nest, twice: &Twice) -> bool {
+        super::pairwise::Choice::folding(body, twice, &self.card).is_some()
     }
 
     pub fn synchronize(&self) -> Result<()> {
@@ -192,7 +199,16 @@ impl Gpu {
             self.kernels.get(&Source { variant: &recipe.variant, argument_bytes }, || self.bind())?;
         let &Recipe { grid, passes, scratch_bytes, zeroes_scratch, .. } = recipe;
         let next = recipe.next.as_deref().map(|next| self.ready(next).map(Box::new)).transpose()?;
-        Ok(Launch { function, arguments, grid, passes, scratch_bytes, zeroes_scratch, next })
+        Ok(Launch {
+            function,
+            arguments,
+            grid,
+            early_grids: recipe.early_grids.clone(),
+            passes,
+            scratch_bytes,
+            zeroes_scratch,
+            next,
+        })
     }
 
     /// # Safety
@@ -227,6 +243,7 @@ impl Gpu {
         }
         for pass in 0..passes {
             arguments.set_pass(pass);
+            let grid = launch.early_grids.get(pass).map_or(grid, |&blocks| [blocks, 1]);
             // SAFETY: the kernel's source asserts the size of these arguments, and the caller vouches for the operands.
             unsafe { self.launch(function, grid, arguments) }.map_err(failed("launch a kernel"))?;
         }
@@ -256,15 +273,17 @@ impl Gpu {
             blockDimX: THREADS as u32,
             blockDimY: 1,
             blockDimZ: 1,
-            sharedMemBytes: 0,
+            sharedMemBytes: function.shared_bytes,
             hStream: self.stream.cu_stream(),
             attrs: &mut overlap,
             numAttrs: (self.card.architecture >= 90).into(),
         };
         let mut parameters = [arguments.bytes().as_ptr().cast_mut().cast()];
         // SAFETY: the driver copies the parameter before it returns; the caller vouches for the rest.
-        unsafe { sys::cuLaunchKernelEx(&config, function.0, parameters.as_mut_ptr(), std::ptr::null_mut()) }
-            .result()
+        unsafe {
+            sys::cuLaunchKernelEx(&config, function.handle, parameters.as_mut_ptr(), std::ptr::null_mut())
+        }
+        .result()
     }
 }
 

@@ -29,7 +29,10 @@ pub struct KernelStats {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Function(pub sys::CUfunction);
+pub(super) struct Function {
+    pub handle: sys::CUfunction,
+    pub shared_bytes: u32,
+}
 
 // SAFETY: the driver's handles may be used from any thread, and modules are never unloaded.
 unsafe impl Send for Function {}
@@ -111,7 +114,16 @@ impl Kernels {
             result::module::load_data(cubin.as_ptr().cast())
                 .and_then(|module| result::module::get_function(module, name))
         };
-        function.map(Function).map_err(failed("load a kernel"))
+        let (handle, shared_bytes) =
+            (function.map_err(failed("load a kernel"))?, source.variant.shared_bytes as u32);
+        if shared_bytes > 0 {
+            let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            // SAFETY: the function has just been loaded.
+            unsafe { sys::cuFuncSetAttribute(handle, limit, shared_bytes as i32) }
+                .result()
+                .map_err(failed("give a kernel shared memory"))?;
+        }
+        Ok(Function { handle, shared_bytes })
     }
 }
 

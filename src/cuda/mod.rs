@@ -24,7 +24,7 @@ mod tests;
 pub(crate) use gpu::{Gpu, Launch};
 pub use kernels::KernelStats;
 
-use crate::plan::{LoopShape, Pairwise, Step};
+use crate::plan::{LoopShape, Step};
 use recipe::Recipe;
 use tuning::Card;
 
@@ -33,10 +33,15 @@ fn prepare<'s>(step: &'s mut Step, card: &Card) -> Recipe<'s> {
     let body = &mut step.body;
     match &mut step.shape {
         LoopShape::Map => map::prepare(body, card),
-        LoopShape::Reduce { axes, epilogue } => match Pairwise::recognise(body, *axes) {
-            Some(pairs) if pairwise::suits(&pairs, body) => pairwise::prepare(&pairs, body, epilogue),
-            _ => reduce::prepare(body, *axes, epilogue, card),
-        },
+        LoopShape::Reduce { axes, epilogue } => {
+            match pairwise::Choice::storing(body, *axes, epilogue, card) {
+                Some(choice) => choice.store(body, epilogue),
+                None => reduce::prepare(body, *axes, epilogue, card),
+            }
+        }
+        LoopShape::Twice(twice) => pairwise::Choice::folding(body, twice, card)
+            .expect("the device asked first")
+            .fold(body, twice, card),
         LoopShape::Ordered { order, epilogue } => order::prepare(body, *order, epilogue, card),
         LoopShape::Segment { epilogue } => segment::prepare(body, epilogue, card),
     }

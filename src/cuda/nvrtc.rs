@@ -126,7 +126,10 @@ impl Nvrtc {
     /// Compiles source that may include the files of `kernels/`, to a cubin.
     pub fn compile(&self, source: &str, architecture: u32) -> Result<Vec<u8>> {
         let c_string = |text: &str| CString::new(text).map_err(|_| error!(Cuda, "kernel source holds a NUL"));
-        let (text, target) = (c_string(source)?, c_string(&format!("--gpu-architecture=sm_{architecture}"))?);
+        // Hopper's quickest tensor-core instructions are in a target of its own.
+        let suffix = if architecture == 90 { "a" } else { "" };
+        let (text, target) =
+            (c_string(source)?, c_string(&format!("--gpu-architecture=sm_{architecture}{suffix}"))?);
         let headers = HEADERS
             .iter()
             .map(|(name, text)| Ok((c_string(name)?, c_string(text)?)))

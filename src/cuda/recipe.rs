@@ -17,7 +17,10 @@ pub(super) enum Strategy {
     ReduceShort,
     ReduceRows,
     ReduceColumns,
-    Pairwise,
+    PairwiseFew,
+    PairwiseGeneral,
+    PairwiseDirect,
+    PairwiseProduct,
     Segment,
     ScanRows,
     ScanColumns,
@@ -35,18 +38,30 @@ pub(super) struct Variant<'s> {
     pub strategy: Strategy,
     pub body: Form<'s>,
     pub epilogue: Option<Box<Form<'s>>>,
+    /// Runs on the results of the epilogue's folds, if it has any.
+    pub last: Option<Box<Form<'s>>>,
     /// Whether indices and offsets are 64 bits wide.
     pub wide: bool,
     /// Whether each thread meets the positions that go to its folds in rising order.
     pub ordered: bool,
     pub resident_blocks: usize,
+    /// The size of the kernel's `extern __shared__` array. It follows from the rest.
+    pub shared_bytes: usize,
     /// The constants that the strategy's file expects, always in the same order.
     pub constants: SmallVec<[(&'static str, usize); 6]>,
 }
 
 impl std::hash::Hash for Variant<'_> {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        (self.strategy, &self.body, &self.epilogue, self.wide, self.ordered, self.resident_blocks as u8)
+        (
+            self.strategy,
+            &self.body,
+            &self.epilogue,
+            self.wide,
+            self.ordered,
+            self.resident_blocks as u8,
+            &self.last,
+        )
             .hash(state);
         self.constants.iter().for_each(|(_, value)| (*value as u32).hash(state));
     }
@@ -65,6 +80,8 @@ pub(super) struct Recipe<'s> {
     pub variant: Variant<'s>,
     pub geometry: SmallVec<[Field; 4]>,
     pub grid: [usize; 2],
+    /// The blocks of the first few passes, if they are not the grid's.
+    pub early_grids: SmallVec<[usize; 2]>,
     /// How many times the kernel is launched, with `pass` counting up.
     pub passes: usize,
     pub scratch_bytes: usize,
@@ -88,12 +105,22 @@ impl<'s> Recipe<'s> {
         let wide =
             reach > i32::MAX as usize || body.is_wide() || epilogue.as_ref().is_some_and(Form::is_wide);
         let (epilogue, constants) = (epilogue.map(Box::new), SmallVec::new());
-        let variant =
-            Variant { strategy, body, epilogue, wide, ordered: false, resident_blocks: 2, constants };
+        let variant = Variant {
+            strategy,
+            body,
+            epilogue,
+            last: None,
+            wide,
+            ordered: false,
+            resident_blocks: 2,
+            shared_bytes: 0,
+            constants,
+        };
         Self {
             variant,
             geometry: SmallVec::new(),
             grid: [1, 1],
+            early_grids: SmallVec::new(),
             passes: 1,
             scratch_bytes: 0,
             zeroes_scratch: false,
@@ -107,7 +134,7 @@ impl<'s> Recipe<'s> {
         arguments.words.extend_from_slice(&[0; Arguments::PASS_WORD]);
         arguments.set_context(context);
         arguments.push([0, self.passes as u32]);
-        for form in [Some(&self.variant.body), self.variant.epilogue.as_deref()].into_iter().flatten() {
+        for form in self.variant.forms() {
             arguments.nest(form.nest);
         }
         for &field in &self.geometry {
@@ -230,10 +257,13 @@ impl Arguments {
 }
 
 impl Variant<'_> {
+    fn forms(&self) -> impl Iterator<Item = &Form<'_>> {
+        [Some(&self.body), self.epilogue.as_deref(), self.last.as_deref()].into_iter().flatten()
+    }
+
     /// The number of fault words that the programs use.
     pub fn faults(&self) -> usize {
-        let nests = [Some(&self.body), self.epilogue.as_deref()].into_iter().flatten();
         let is_checked = |action| matches!(action, Action::Bound { fault: Some(_), .. });
-        nests.flat_map(|form| &form.nest.program).filter(|instr| is_checked(instr.action)).count()
+        self.forms().flat_map(|form| &form.nest.program).filter(|instr| is_checked(instr.action)).count()
     }
 }

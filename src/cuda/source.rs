@@ -18,7 +18,9 @@ macro_rules! headers {
 /// The name and text of each file in `kernels/`.
 pub(super) const HEADERS: &[(&str, &str)] = headers![
     "types.cuh" "tuple.cuh" "index.cuh" "vector.cuh" "operand.cuh" "ops.cuh" "nest.cuh" "reducers.cuh" "collective.cuh"
-    "pairwise.cuh"
+    "pairwise/tile.cuh" "pairwise/store.cuh" "pairwise/fold.cuh" "pairwise/few.cuh" "pairwise/general.cuh"
+    "pairwise/totals.cuh" "pairwise/direct.cuh" "pairwise/fragments.cuh" "pairwise/ring.cuh"
+    "pairwise/multiply.cuh" "pairwise/mend.cuh" "pairwise/product.cuh"
     "map/linear.cuh" "map/staged.cuh"
     "reduce/short.cuh" "reduce/rows.cuh" "reduce/columns.cuh"
     "scan/prefix.cuh" "scan/look_back.cuh" "scan/rows.cuh" "scan/columns.cuh" "scan/compact.cuh"
@@ -35,7 +37,10 @@ impl Strategy {
             Self::ReduceShort => "reduce/short",
             Self::ReduceRows => "reduce/rows",
             Self::ReduceColumns => "reduce/columns",
-            Self::Pairwise => "pairwise",
+            Self::PairwiseFew => "pairwise/few",
+            Self::PairwiseGeneral => "pairwise/general",
+            Self::PairwiseDirect => "pairwise/direct",
+            Self::PairwiseProduct => "pairwise/product",
             Self::Segment => "segment/fold",
             Self::ScanRows => "scan/rows",
             Self::ScanColumns => "scan/columns",
@@ -75,11 +80,15 @@ impl Display for Source<'_> {
         write_nest(f, "Body", &variant.body)?;
         if let Some(epilogue) = &variant.epilogue {
             write_nest(f, "Epilogue", epilogue)?;
-            let folds = variant.body.nest.program.iter().filter_map(|instr| match instr.action {
-                Action::Fold { reducer, .. } => Some(reducer_type(reducer, instr.dtype, variant.ordered)),
-                _ => None,
-            });
-            writeln!(f, "using Folds = Reducers<{}>;", list(folds))?;
+            writeln!(f, "using Folds = {};", reducers(&variant.body, variant.ordered))?;
+            if let Some(last) = &variant.last {
+                write_nest(f, "Final", last)?;
+                writeln!(
+                    f,
+                    "#define FOLDS_AGAIN\nusing FoldsAgain = {};",
+                    reducers(epilogue, variant.ordered)
+                )?;
+            }
         }
         writeln!(f, "#include \"{}.cuh\"", variant.strategy.file())?;
         writeln!(f, "static_assert(sizeof(Params) == {});", self.argument_bytes)
@@ -88,6 +97,14 @@ impl Display for Source<'_> {
 
 fn list(items: impl Iterator<Item = String>) -> String {
     items.collect::<Vec<_>>().join(", ")
+}
+
+fn reducers(form: &Form, ordered: bool) -> String {
+    let folds = form.nest.program.iter().filter_map(|instr| match instr.action {
+        Action::Fold { reducer, .. } => Some(reducer_type(reducer, instr.dtype, ordered)),
+        _ => None,
+    });
+    format!("Reducers<{}>", list(folds))
 }
 
 fn reducer_type(reducer: Reducer, dtype: DType, ordered: bool) -> String {

@@ -66,7 +66,6 @@ fn compile(kernels: &[(Strategy, String)], architectures: &[u32]) {
 fn samples() -> Vec<Lazy> {
     let (x, odd) = (array::<f32>(&[4096, 4096]), array::<u8>(&[4099, 4099]));
     let (points, picks) = (array::<f32>(&[70_000, 784]), array::<i32>(&[70_000, 500]));
-    let distances = |m, n, d| cdist(array::<f32>(&[m, d]), array::<f32>(&[n, d]), Metric::Euclidean).lazy;
     let (keys, values) = (unread(DType::I64, &[1 << 20]), unread(DType::F64, &[1 << 20]));
     let centres =
         |n| ndimage::measure(&x, &Regions::up_to(array::<i32>(&[4096, 4096]), n)).center_of_mass().lazy;
@@ -91,9 +90,6 @@ fn samples() -> Vec<Lazy> {
         x.nanvar(0, 1).lazy,
         array::<Complex64>(&[1 << 20, 3]).prod(0).lazy,
         array::<i16>(&[1 << 20, 3]).min(0).lazy,
-        distances(10_000, 30_000, 9),
-        distances(1000, 1001, 128),
-        cdist(array::<f64>(&[3, 500, 40]), array::<f64>(&[3, 500, 40]), Metric::Cityblock).lazy,
         values.segment(Reducer::Sum, &keys, 1000),
         keys.segment(Reducer::Max, &keys, 1000) + keys.segment(Reducer::Sum, &keys, 1000),
         values.segment(Reducer::Min, &keys, 1 << 32) / keys.count_keys(1 << 32).cast(DType::F64),
@@ -105,6 +101,36 @@ fn samples() -> Vec<Lazy> {
         x.histogram(256, (-4.0, 4.0)).lazy,
         odd.bincount(256).lazy,
     ]
+}
+
+/// Each pairwise strategy with each sink.
+fn pairwise_samples() -> Vec<Lazy> {
+    fn distances<T: crate::Widen>(m: usize, n: usize, d: usize, metric: Metric) -> Expr<T::Wide> {
+        cdist(array::<T>(&[m, d]), array::<T>(&[n, d]), metric)
+    }
+    use Metric::*;
+    vec![
+        distances::<f32>(10_000, 30_000, 9, Euclidean).lazy,
+        distances::<f32>(8192, 8192, 128, Euclidean).lazy,
+        distances::<f64>(8192, 8191, 64, Euclidean).lazy,
+        distances::<f32>(4096, 4096, 128, Cityblock).lazy,
+        distances::<f32>(1 << 20, 1024, 16, SqEuclidean).argmin(1).lazy,
+        distances::<f32>(1 << 20, 1024, 3, Euclidean).argmin(0).lazy,
+        distances::<f16>(8192, 8192, 128, Euclidean).nanmin(0).lazy,
+        distances::<f32>(70_000, 70_000, 128, SqEuclidean).lazy,
+        distances::<f64>(4096, 4096, 128, Chebyshev).var(0, 0).lazy,
+        (distances::<f32>(4096, 4096, 40, BrayCurtis) * -2.0).exp().sum(1).lazy,
+        cdist(array::<f64>(&[3, 500, 40]), array::<f64>(&[3, 500, 40]), Canberra).lazy,
+    ]
+}
+
+#[test]
+#[ignore = "needs NVRTC 13"]
+fn tensor_cores_compile_for_sm_80() {
+    let kernels = pairwise_samples().into_iter().flat_map(|sample| kernels(&[sample]));
+    let products: Vec<_> = kernels.filter(|kernel| kernel.0 == Strategy::PairwiseProduct).collect();
+    assert_eq!(products.len(), 5);
+    compile(&products, &[80]);
 }
 
 /// Likewise for the loop shapes in which order matters.
@@ -133,8 +159,12 @@ fn ordered_samples() -> Vec<Lazy> {
 #[test]
 #[ignore = "needs NVRTC 13"]
 fn every_kernel_family_compiles() {
-    let kernels: Vec<_> =
-        samples().into_iter().chain(ordered_samples()).flat_map(|sample| kernels(&[sample])).collect();
+    let kernels: Vec<_> = samples()
+        .into_iter()
+        .chain(ordered_samples())
+        .chain(pairwise_samples())
+        .flat_map(|sample| kernels(&[sample]))
+        .collect();
     use Strategy::*;
     let all = [
         MapLinear,
@@ -142,7 +172,10 @@ fn every_kernel_family_compiles() {
         ReduceShort,
         ReduceRows,
         ReduceColumns,
-        Pairwise,
+        PairwiseFew,
+        PairwiseGeneral,
+        PairwiseDirect,
+        PairwiseProduct,
         Segment,
         ScanRows,
         ScanColumns,
@@ -154,7 +187,10 @@ fn every_kernel_family_compiles() {
         Components,
     ];
     assert_eq!(kernels.iter().map(|kernel| kernel.0).collect::<HashSet<_>>(), all.into());
-    compile(&kernels, &ARCHITECTURES);
+    let (tensor, portable): (Vec<_>, Vec<_>) =
+        kernels.into_iter().partition(|kernel| kernel.0 == PairwiseProduct);
+    compile(&portable, &ARCHITECTURES);
+    compile(&tensor, &ARCHITECTURES[1..]);
 }
 
 #[test]

@@ -1,22 +1,32 @@
 //! Distances between points, as in `scipy.spatial.distance`.
 
+mod condensed;
+mod formula;
 mod metric;
+mod neighbours;
+mod parameters;
 
-pub use metric::Metric;
+pub use condensed::{pdist, pdist_with, squareform};
+pub use metric::{Metric, Options};
+pub use neighbours::{knn, knn_with};
 
 use crate::array::{Expr, Operand};
-use crate::dtype::{Element, Float};
+use crate::dtype::{DType, Element, Widen};
 use crate::error::{Result, ensure};
 use crate::graph::Lazy;
-use crate::layout::{Dims, broadcast_shapes};
+use crate::layout::broadcast_shapes;
+use formula::{Formula, Points};
 
 /// The distance from each row of `a` to each row of `b`.
 ///
 /// Shapes `[m, features]` and `[n, features]` give `[m, n]`. Any axes before those are batches, which broadcast.
-/// `f16` and `bf16` points give `f32` distances.
+/// `f16` and `bf16` points give `f32` distances, and `bool` points `f64`.
 ///
-/// Near neighbours keep their digits however far they are from the origin: each entry is within 1e-5 of the exact
-/// distance, relative (1e-12 for `f64`), and equal rows give exactly 0.
+/// Near neighbours keep their digits however far they are from the origin: under the Minkowski metrics each
+/// entry is within 1e-5 of the exact distance, relative (1e-12 for `f64`), and equal rows give exactly 0. Cosine and
+/// correlation are within 1e-6, absolute.
+///
+/// The matrix is not stored if it is only reduced, as in `cdist(..).argmin(1)` or `(-cdist(..)).exp().sum(0)`.
 ///
 /// ```
 /// # use cuarray::prelude::*;
@@ -29,18 +39,41 @@ use crate::layout::{Dims, broadcast_shapes};
 /// ```
 ///
 /// # Errors
-/// When evaluated: if an input has fewer than two axes, the numbers of features differ, or the batch axes do not
-/// broadcast.
+/// When evaluated: if an input has fewer than two axes, the numbers of features differ, the batch axes do not
+/// broadcast, or the metric's parameter is not valid.
 #[track_caller]
-pub fn cdist<T: Float>(a: impl Operand<T>, b: impl Operand<T>, metric: Metric) -> Expr<T::Wide> {
-    let dtype = T::Wide::DTYPE;
-    let (a, b) = (a.into_expr().lazy.cast(dtype), b.into_expr().lazy.cast(dtype));
-    let distances = Lazy::attempt(|| {
+pub fn cdist<T: Widen>(a: impl Operand<T>, b: impl Operand<T>, metric: Metric) -> Expr<T::Wide> {
+    Expr::new(
+        "cdist",
+        matrix(&a.into_expr().lazy, &b.into_expr().lazy, metric, &Options::default(), T::Wide::DTYPE),
+    )
+}
+
+/// [`cdist`] with weights or another parameter of the metric.
+///
+/// # Errors
+/// Also if the options do not fit the metric or the number of features.
+#[track_caller]
+pub fn cdist_with<T: Widen>(
+    a: impl Operand<T>,
+    b: impl Operand<T>,
+    metric: Metric,
+    options: &Options,
+) -> Expr<T::Wide> {
+    Expr::new("cdist_with", matrix(&a.into_expr().lazy, &b.into_expr().lazy, metric, options, T::Wide::DTYPE))
+}
+
+fn matrix(a: &Lazy, b: &Lazy, metric: Metric, options: &Options, dtype: DType) -> Lazy {
+    Lazy::attempt(|| {
         check_shapes(&a.node()?.shape, &b.node()?.shape)?;
-        // Devices know a pairwise loop by its strides: each input stands still along the other's rows.
-        Ok(metric.between(&with_unit_axis(&a, 1), &with_unit_axis(&b, 2)))
-    });
-    Expr::new("cdist", distances.cast(dtype))
+        let formula = Formula::new(metric, options, &[a, b], dtype)?;
+        Ok(all_pairs(&formula, &formula.prepare(a), &formula.prepare(b)))
+    })
+}
+
+/// Devices know a pairwise loop by its strides: each side stands still along the other's points.
+fn all_pairs(formula: &Formula, rows: &Points, columns: &Points) -> Lazy {
+    formula.between(&rows.map(|part| part.expand_dims(-2)), &columns.map(|part| part.expand_dims(-3)))
 }
 
 fn check_shapes(a: &[usize], b: &[usize]) -> Result<()> {
@@ -53,13 +86,4 @@ fn check_shapes(a: &[usize], b: &[usize]) -> Result<()> {
         "the batch axes of shapes {a:?} and {b:?} do not broadcast"
     );
     Ok(())
-}
-
-/// Adds an axis of extent 1 before the last `trailing` axes.
-fn with_unit_axis(points: &Lazy, trailing: usize) -> Lazy {
-    points.then(|node| {
-        let mut shape = Dims::from_slice(&node.shape);
-        shape.insert(shape.len() - trailing, 1);
-        Ok(points.reshape(&shape))
-    })
 }

@@ -14,7 +14,7 @@ pub(crate) enum Boundary {
     Wrap,
 }
 
-fn integer(value: usize) -> Lazy {
+pub(crate) fn integer(value: usize) -> Lazy {
     Lazy::scalar(Scalar::new(value as i64))
 }
 

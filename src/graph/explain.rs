@@ -67,6 +67,13 @@ pub(crate) fn explain(roots: &[Arc<Node>]) -> Result<Explanation> {
                 let axes: Vec<_> = axes.iter().collect();
                 format!("reduce {extents:?} along {axes:?}: {body}; then {}", operations(epilogue))
             }
+            LoopShape::Twice(twice) => {
+                let [axes, across] = [twice.axes, twice.across].map(|axes| axes.iter().collect::<Vec<_>>());
+                let [middle, last] = [&twice.middle, &twice.epilogue].map(operations);
+                format!(
+                    "reduce {extents:?} along {axes:?}: {body}; then along {across:?}: {middle}; then {last}"
+                )
+            }
             LoopShape::Ordered { order, epilogue } => {
                 let work = match *order {
                     Ordered::Scan(axis) => format!("scan {extents:?} along [{axis}]"),

@@ -9,6 +9,7 @@ mod explain;
 mod lower;
 mod node;
 mod operators;
+mod pairs;
 mod scatter;
 mod schedule;
 mod signature;

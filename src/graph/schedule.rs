@@ -152,6 +152,7 @@ impl<'g> Planner<'g> {
 
     pub fn finish(&mut self) -> Plan {
         let store = &mut self.0;
+        let wanted = store.slots.len();
         let roots = || store.jobs.iter().flat_map(Job::nodes);
         if roots().any(|root| root.oversized) {
             store.forced = find_cuts(roots());
@@ -164,7 +165,9 @@ impl<'g> Planner<'g> {
             steps = self.many_steps();
         }
         let bytes = |slot: &Option<&Node>| slot.map_or(0, |node| node.size() * node.dtype.size());
-        Plan { steps, slots: self.0.slots.iter().map(bytes).collect() }
+        let mut plan = Plan { steps, slots: self.0.slots.iter().map(bytes).collect() };
+        plan.fuse_pairs(wanted);
+        plan
     }
 
     fn many_steps(&mut self) -> SmallVec<[Planned; 1]> {

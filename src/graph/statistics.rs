@@ -16,7 +16,12 @@ pub(crate) struct Slices {
     len: usize,
     /// Where values are left out. This is all that sets a `nan` function apart from its twin.
     skip: Option<Lazy>,
+    /// An axis to reduce before the others. Pairwise results need not be stored for that, as they must for all at once.
+    first: Option<AxisSet>,
 }
+
+/// Fewer results of a fold cost less to store than another kernel does.
+const MANY_RESULTS: usize = 1 << 20;
 
 impl Slices {
     pub fn new(values: &Lazy, axes: &AxisList, skip_nan: bool) -> Result<Self> {
@@ -25,11 +30,24 @@ impl Slices {
         let dtype = node.dtype.working();
         let values = if node.folds { values.stored() } else { values.clone() }.cast(dtype);
         let skip = (skip_nan && dtype.is_inexact()).then(|| values.isnan());
-        Ok(Self { values, dtype, axes: set, keep: axes.keep, len: set.size(&node.shape), skip })
+        let (len, last) = (set.size(&node.shape), node.shape.len().saturating_sub(1));
+        let is_matrix =
+            node.folds && len >= MANY_RESULTS && len == node.size() && (16..len).contains(&node.shape[last]);
+        let first = is_matrix.then(|| AxisSet::from_iter([last]));
+        Ok(Self { values, dtype, axes: set, keep: axes.keep, len, skip, first })
     }
 
     fn fold(&self, values: &Lazy, reducer: Reducer) -> Lazy {
-        values.reduce(reducer, self.axes, self.keep, self.skip.as_ref())
+        self.fold_unless(self.skip.as_ref(), values, reducer)
+    }
+
+    fn fold_unless(&self, skip: Option<&Lazy>, values: &Lazy, reducer: Reducer) -> Lazy {
+        match (self.first, reducer) {
+            (Some(first), Reducer::Sum | Reducer::Min | Reducer::Max) if !self.dtype.is_complex() => {
+                values.reduce(reducer, first, true, skip).reduce(reducer, self.axes, self.keep, None)
+            }
+            _ => values.reduce(reducer, self.axes, self.keep, skip),
+        }
     }
 
     /// The values as floats or complex numbers.
@@ -49,9 +67,7 @@ impl Slices {
     /// How many values each slice has, as an `f64`.
     fn count(&self) -> Lazy {
         match &self.skip {
-            Some(skip) => {
-                skip.bitwise_invert().reduce(Reducer::Sum, self.axes, self.keep, None).cast(DType::F64)
-            }
+            Some(skip) => self.fold_unless(None, &skip.bitwise_invert(), Reducer::Sum).cast(DType::F64),
             None => Lazy::scalar(Scalar::new(self.len as f64)),
         }
     }
@@ -105,7 +121,7 @@ impl Slices {
         self.ensure_not_empty()?;
         let extremum = self.fold(&self.values, reducer);
         let Some(skip) = &self.skip else { return Ok(extremum) };
-        let all_skipped = skip.reduce(Reducer::Min, self.axes, self.keep, None);
+        let all_skipped = self.fold_unless(None, skip, Reducer::Min);
         Ok(all_skipped.select(&extremum.constant(f64::NAN), &extremum))
     }
 

@@ -118,7 +118,7 @@ impl Write {
         let step = &self.plan.steps[self.plan.steps.len() - 1].step;
         let last = step.last();
         let store = last.operands.iter().find(|operand| operand.role == Role::Store).expect("a write stores");
-        let is_safe = [&step.body].into_iter().chain(step.epilogue()).all(|nest| {
+        let is_safe = step.nests().all(|nest| {
             nest.operands.iter().filter(|load| reads(load, buffer)).all(|load| {
                 (std::ptr::eq(nest, last) && load.moves_with(store, &last.extents))
                     || load.avoids(&nest.extents, store, &last.extents)

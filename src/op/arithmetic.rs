@@ -15,6 +15,10 @@ macro_rules! arithmetic_rows {
                 integer => x.wrapping_sub(y), "wrapping(x) - wrapping(y)";
                 float | complex => x - y, "x - y";
             }
+            // `x - y`, for a feature of two points. A fold with it in its terms need only be as accurate as `cdist`.
+            SEPARATION = fn separation(x, y) -> Same where Float, cost 1 {
+                float => x - y, "x - y";
+            }
             /// `x * y`. Integers wrap.
             MULTIPLY = pub fn multiply(x, y) -> Same where Number, cost 1 {
                 integer => x.wrapping_mul(y), "wrapping(x) * wrapping(y)";

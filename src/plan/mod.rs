@@ -1,15 +1,19 @@
 //! What a device is asked to run, and pure functions that arrange its loops.
 
+mod formula;
 mod nest;
 mod ordered;
 mod overlap;
 mod pairwise;
 mod reduction;
+mod twice;
 
+pub(crate) use formula::{Formula, Measure};
 pub(crate) use nest::{Memory, Nest, Operand, Role};
 pub(crate) use ordered::{Matrices, Ordered, Rank};
 pub(crate) use pairwise::Pairwise;
 pub(crate) use reduction::Reduction;
+pub(crate) use twice::Twice;
 
 use crate::layout::AxisSet;
 
@@ -28,6 +32,8 @@ pub(crate) enum LoopShape {
     /// The body's folds run along `axes`. The epilogue has the body's extents with those axes at 1, and runs
     /// once for each result.
     Reduce { axes: AxisSet, epilogue: Box<Nest> },
+    /// A pairwise `Reduce` whose results are reduced again.
+    Twice(Box<Twice>),
     /// The body's folds go to the segment that their common key names; a key outside the epilogue's one extent
     /// skips the value. The reducers are `Sum`, `Min` and `Max` of `i64`, `u64` or `f64`, and `Sum` of `bool`.
     /// Results must not depend on timing or on the number of threads.
@@ -43,6 +49,7 @@ impl Step {
             LoopShape::Reduce { epilogue, .. }
             | LoopShape::Segment { epilogue }
             | LoopShape::Ordered { epilogue, .. } => Some(epilogue),
+            LoopShape::Twice(twice) => Some(&twice.epilogue),
         }
     }
 
@@ -51,32 +58,40 @@ impl Step {
         self.epilogue().unwrap_or(&self.body)
     }
 
-    /// The body, then any epilogue.
+    /// The body, then any middle, then any epilogue.
     pub fn nests(&self) -> impl Iterator<Item = &Nest> {
-        [Some(&self.body), self.epilogue()].into_iter().flatten()
+        [Some(&self.body), self.middle(), self.epilogue()].into_iter().flatten()
     }
 
     pub fn nests_mut(&mut self) -> impl Iterator<Item = &mut Nest> {
-        let (body, epilogue) = self.split_mut();
-        [Some(body), epilogue].into_iter().flatten()
+        let (body, others) = self.split_mut();
+        [body].into_iter().chain(others.into_iter().flatten())
     }
 
-    fn split_mut(&mut self) -> (&mut Nest, Option<&mut Nest>) {
-        let epilogue = match &mut self.shape {
-            LoopShape::Map => None,
+    fn middle(&self) -> Option<&Nest> {
+        if let LoopShape::Twice(twice) = &self.shape { Some(&twice.middle) } else { None }
+    }
+
+    fn split_mut(&mut self) -> (&mut Nest, [Option<&mut Nest>; 2]) {
+        let others = match &mut self.shape {
+            LoopShape::Map => [None, None],
             LoopShape::Reduce { epilogue, .. }
             | LoopShape::Segment { epilogue }
-            | LoopShape::Ordered { epilogue, .. } => Some(&mut **epilogue),
+            | LoopShape::Ordered { epilogue, .. } => [None, Some(&mut **epilogue)],
+            LoopShape::Twice(twice) => [Some(&mut twice.middle), Some(&mut twice.epilogue)],
         };
-        (&mut self.body, epilogue)
+        (&mut self.body, others)
     }
 
     pub fn operands(&self) -> impl Iterator<Item = &Operand> {
-        self.body.operands.iter().chain(self.epilogue().map_or(&[][..], |nest| &nest.operands))
+        let [middle, epilogue] =
+            [self.middle(), self.epilogue()].map(|nest| nest.map_or(&[][..], |nest| &nest.operands));
+        self.body.operands.iter().chain(middle).chain(epilogue)
     }
 
     pub fn operands_mut(&mut self) -> impl Iterator<Item = &mut Operand> {
-        let (body, epilogue) = self.split_mut();
-        body.operands.iter_mut().chain(epilogue.map_or(&mut [][..], |nest| &mut nest.operands))
+        let (body, others) = self.split_mut();
+        let [middle, epilogue] = others.map(|nest| nest.map_or(&mut [][..], |nest| &mut nest.operands));
+        body.operands.iter_mut().chain(middle).chain(epilogue)
     }
 }

@@ -2,7 +2,7 @@
 
 use cuarray::prelude::*;
 use cuarray::{Element, ErrorKind, Float};
-use ndarray::{Array2, ArrayD, ArrayView1, Axis, Ix2, Zip, arr2};
+use ndarray::{Array2, ArrayD, Axis, Ix2, Zip, arr2};
 
 use crate::support::{assert_agrees, assert_error, assert_same, download, random, upload};
 
@@ -26,36 +26,42 @@ const SHAPES: [[usize; 3]; 14] = [
     [133, 150, 130],
 ];
 
-fn distance(metric: Metric, u: ArrayView1<f64>, v: ArrayView1<f64>) -> f64 {
-    let gaps = u.iter().zip(v).map(|(u, v)| (u - v).abs());
-    let largest = gaps.clone().fold(0.0, |max, gap| if gap > max || gap.is_nan() { gap } else { max });
+fn distance(metric: Metric, u: &[f64], v: &[f64]) -> f64 {
+    // Plain loops, since iterators are slow in a debug build.
+    let (mut largest, mut sum, mut squares, mut k) = (0.0, 0.0, 0.0, 0);
+    while k < u.len() {
+        let gap = (u[k] - v[k]).abs();
+        largest = if gap > largest || gap.is_nan() { gap } else { largest };
+        (sum, squares, k) = (sum + gap, squares + gap * gap, k + 1);
+    }
     match metric {
+        Metric::Euclidean if (1e-100..1e100).contains(&largest) => squares.sqrt(),
         Metric::Euclidean if largest.is_normal() => {
-            largest * gaps.map(|gap| (gap / largest).powi(2)).sum::<f64>().sqrt()
+            largest * u.iter().zip(v).map(|(u, v)| ((u - v) / largest).powi(2)).sum::<f64>().sqrt()
         }
         Metric::Euclidean | Metric::Chebyshev => largest,
-        Metric::SqEuclidean => gaps.map(|gap| gap * gap).sum(),
-        Metric::Cityblock => gaps.sum(),
+        Metric::SqEuclidean => squares,
+        Metric::Cityblock => sum,
         _ => unreachable!(),
     }
 }
 
-fn reference<T: Into<f64> + Copy>(a: &Array2<T>, b: &Array2<T>, metric: Metric) -> Array2<f64> {
-    let (a, b) = (a.mapv(T::into), b.mapv(T::into));
-    Array2::from_shape_fn((a.nrows(), b.nrows()), |(i, j)| distance(metric, a.row(i), b.row(j)))
+pub fn reference<T: Into<f64> + Copy>(a: &Array2<T>, b: &Array2<T>, metric: Metric) -> Array2<f64> {
+    let [a, b] = [a, b].map(|x| Vec::from_iter(x.rows().into_iter().map(|row| row.mapv(T::into).to_vec())));
+    Array2::from_shape_fn((a.len(), b.len()), |(i, j)| distance(metric, &a[i], &b[j]))
 }
 
 fn matrix<T>(array: ArrayD<T>) -> Array2<T> {
     array.into_dimensionality::<Ix2>().unwrap()
 }
 
-fn points<T: Element>(seed: u64, rows: usize, features: usize, low: f64, high: f64) -> Array2<T> {
+pub fn points<T: Element>(seed: u64, rows: usize, features: usize, low: f64, high: f64) -> Array2<T> {
     matrix(random(seed, &[rows, features], low, high))
 }
 
 /// Asserts the promised relative accuracy, under which 0 is exact.
 #[track_caller]
-fn assert_accurate<T: Float>(found: &Expr<T>, expected: &Array2<f64>, what: &str) {
+pub fn assert_accurate<T: Float>(found: &Expr<T>, expected: &Array2<f64>, what: &str) {
     let tolerance = if size_of::<T>() == 8 { 1e-12 } else { 1e-5 };
     let found = matrix(download(found).unwrap());
     assert_eq!(found.dim(), expected.dim(), "{what}");

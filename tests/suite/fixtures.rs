@@ -17,6 +17,7 @@ macro_rules! files {
 }
 files!(UNARY "unary.gz", BINARY "binary.gz", POWER "power.gz", CASTS "casts.gz", REDUCTIONS "reductions.gz", ORDER "order.gz");
 files!(MEASUREMENTS "measurements.gz", HISTOGRAMS "histograms.gz", COMPONENTS "components.gz");
+files!(DISTANCES "distances.gz");
 
 pub struct Record {
     dtype: String,

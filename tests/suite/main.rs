@@ -3,6 +3,8 @@
 #[macro_use]
 mod harness;
 mod cdist;
+mod cdist_reduced;
+mod cdist_routes;
 mod center_of_mass;
 mod components;
 mod create;
@@ -14,11 +16,13 @@ mod gathered;
 mod histograms;
 mod huge;
 mod indexing;
+mod knn;
 mod layouts;
 mod long_reductions;
 mod loops;
 mod measurements;
 mod memory;
+mod metrics;
 mod numpy_elementwise;
 mod numpy_order;
 mod numpy_reductions;

@@ -21,6 +21,8 @@ fn distance<T: NdFloat>(metric: Metric, u: ArrayView1<T>, v: ArrayView1<T>) -> T
     let pairs = Zip::from(u).and(v);
     match metric {
         Metric::Euclidean => pairs.fold(T::zero(), |sum, &u, &v| sum + (u - v) * (u - v)).sqrt(),
+        Metric::SqEuclidean => pairs.fold(T::zero(), |sum, &u, &v| sum + (u - v) * (u - v)),
+        Metric::Cosine => T::one() - u.dot(&v) / (u.dot(&u) * v.dot(&v)).sqrt(),
         Metric::Cityblock => pairs.fold(T::zero(), |sum, &u, &v| sum + (u - v).abs()),
         Metric::Chebyshev => pairs.fold(T::zero(), |max, &u, &v| max.max((u - v).abs())),
         _ => unreachable!("no case measures {metric:?}"),
@@ -90,6 +92,18 @@ fn add_normal(cases: &mut Cases, metric: Metric, sizes @ [m, n, d]: [usize; 3]) 
     cases.add(name, move |b| time_cdist::<f32>(b, metric, sizes, |shape| b.normal(shape)));
 }
 
+/// The `k` least distances from each row of `u`, with their indices.
+fn nearest(metric: Metric, u: &Array2<f32>, v: &Array2<f32>, k: usize) -> Array2<(f32, usize)> {
+    let mut found = Vec::new();
+    for u in u.rows() {
+        let mut all: Vec<_> = v.rows().into_iter().map(|v| distance(metric, u, v)).zip(0..).collect();
+        all.select_nth_unstable_by(k - 1, |a, b| a.0.total_cmp(&b.0));
+        all[..k].sort_by(|a, b| a.0.total_cmp(&b.0));
+        found.extend_from_slice(&all[..k]);
+    }
+    Array2::from_shape_vec((u.nrows(), k), found).expect("each row has k")
+}
+
 pub fn pairwise(cases: &mut Cases) {
     for sizes in
         [[10000, 30000, 9], [9, 9, 10000], [100, 200, 2], [2, 2, 200], [16384, 16384, 128], [8192, 8192, 784]]
@@ -112,4 +126,30 @@ pub fn pairwise(cases: &mut Cases) {
     });
     add_normal(cases, Metric::Cityblock, [4096, 4096, 128]);
     add_normal(cases, Metric::Chebyshev, [4096, 4096, 128]);
+    add_normal(cases, Metric::Cosine, [8192, 8192, 384]);
+    cases.add("cdist/nearest_1Mx1024x16", |b| {
+        let (n, d) = (1024, 16);
+        let rows = b.fit(1 << 20, n * d / TERMS_PER_ELEMENT);
+        let (u, v) = (b.normal::<f32>(&[rows, d])?, b.normal::<f32>(&[n, d])?);
+        let inputs = |range| (u.rows(range), v.host());
+        let run = |(u, v): &(Array2<f32>, Array2<f32>)| {
+            nearest(Metric::SqEuclidean, u, v, 1).mapv(|(_, j)| j as i64)
+        };
+        let reference = Reference { check: Check::Rows, rows, work: n * d, inputs, run };
+        b.time((4 * d + 8) * rows, || cdist(&u.array, &v.array, Metric::SqEuclidean).argmin(1), &reference)
+    });
+    for d in [3, 128] {
+        cases.add(format!("cdist/knn10_8192x262144x{d}"), move |b| {
+            let (n, k) = (262_144, 10);
+            let rows = b.fit(8192, n * usize::div_ceil(d, TERMS_PER_ELEMENT));
+            let (u, v) = (b.normal::<f32>(&[rows, d])?, b.normal::<f32>(&[n, d])?);
+            let inputs = |range| (u.rows(range), v.host());
+            let run = |(u, v): &(Array2<f32>, Array2<f32>)| {
+                nearest(Metric::Euclidean, u, v, k).mapv(|(gap, _)| gap)
+            };
+            let reference = Reference { check: Check::Rows, rows, work: n * d, inputs, run };
+            let call = || knn(&u.array, &v.array, k, Metric::Euclidean);
+            b.time_call(4 * (rows + n) * d, call, |(distances, _)| Ok(distances), &reference)
+        });
+    }
 }

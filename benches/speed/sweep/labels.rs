@@ -16,7 +16,7 @@ struct Point {
 }
 
 /// Well-mixed numbers in `0..2^31`, one for each pixel.
-fn noise(device: &Device, size: usize, seed: u64) -> Result<Expr<u64>> {
+pub fn noise(device: &Device, size: usize, seed: u64) -> Result<Expr<u64>> {
     let mix = |x: Expr<u64>| (&x ^ (&x >> 31)) * 0x9e37_79b9_7f4a_7c15;
     Ok(mix(mix(mix(device.arange(seed, seed + size as u64, 1)?.into()))) >> 33)
 }

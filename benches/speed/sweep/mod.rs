@@ -1,5 +1,6 @@
 //! Holds the bytes fixed and varies shape, type and layout, in search of a slow corner.
 
+mod distances;
 mod labels;
 mod point;
 
@@ -134,6 +135,7 @@ impl Sweep<'_> {
 }
 
 pub fn run(device: &Device, options: &Options, tally: &mut Tally) -> Outcome {
+    distances::run(device, options, tally)?;
     labels::run(device, options, tally);
     let bytes = if device.is_cuda() { GPU_BYTES } else { CPU_BYTES };
     let mut sweep = Sweep { device, options, tally, bytes, copy: None, shares: Vec::new() };

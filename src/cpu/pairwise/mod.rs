@@ -2,12 +2,10 @@
 //!
 //! It takes the formulas whose terms it can keep in vector registers. The reduce loop runs any other.
 
-mod formula;
 mod points;
 mod strip;
 mod worker;
 
-use formula::Formula;
 use points::Points;
 use strip::{PANEL_BYTES, Real, STRIP};
 use worker::Worker;
@@ -17,7 +15,7 @@ use super::threads::Threads;
 use super::tuning::*;
 use crate::dtype::DType;
 use crate::layout::AxisSet;
-use crate::plan::{Nest, Pairwise};
+use crate::plan::{Formula, Nest, Pairwise};
 
 /// Runs a reduction if it suits this loop, and says whether it did.
 ///

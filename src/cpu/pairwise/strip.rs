@@ -5,8 +5,8 @@ use std::ops::Range;
 use bytemuck::{Pod, cast};
 use pulp::{Arch, Simd, WithSimd};
 
-use super::formula::Measure;
 use crate::dtype::Element;
+use crate::plan::Measure;
 
 /// The rows in a strip.
 pub const STRIP: usize = 8;

@@ -4,13 +4,13 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::slice;
 
-use super::formula::{Formula, Measure};
 use super::points::Points;
 use super::strip::{PANEL_BYTES, Real, STRIP, Strips};
 use crate::cpu::reducers::{Register, norm};
 use crate::cpu::scratch::Scratch;
 use crate::dtype::{Element, cast};
 use crate::op::lanes::vectorized;
+use crate::plan::{Formula, Measure};
 
 /// Terms that are added in their own type before they join an `f64` total. Sixteen roundings stay within the
 /// accuracy of an `f32` sum; a norm's is wider, and its root halves the error.

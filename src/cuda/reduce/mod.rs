@@ -60,7 +60,7 @@ fn states(body: &Nest, wide: bool) -> impl Iterator<Item = usize> {
 }
 
 /// The bytes of all the folds' states as one struct, at most.
-fn packed_states(body: &Nest) -> usize {
+pub(super) fn packed_states(body: &Nest) -> usize {
     states(body, true).map(|bytes| bytes.next_multiple_of(8)).sum()
 }
 

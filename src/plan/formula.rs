@@ -1,14 +1,14 @@
 //! Finds what a pairwise body computes.
 
+use super::Nest;
 use crate::dtype::DType;
 use crate::layout::AxisSet;
 use crate::op::{self, Op, Reducer};
-use crate::plan::Nest;
 use crate::program::{Action, Reg};
 
 /// A fold over the features of points `u` and `v`. All are symmetric.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Measure {
+pub(crate) enum Measure {
     /// `norm(u - v)`.
     Norm,
     /// `sum((u - v)²)`.
@@ -21,7 +21,7 @@ pub enum Measure {
     Products,
 }
 
-pub struct Formula {
+pub(crate) struct Formula {
     pub measure: Measure,
     /// The type of the terms, `f32` or `f64`.
     pub dtype: DType,
@@ -39,7 +39,7 @@ impl Formula {
             Action::Apply { op, args: [x, y, _] } if op == wanted => Some([x, y]),
             _ => None,
         };
-        let difference = |reg| arguments(&op::SUBTRACT, reg);
+        let difference = |reg| arguments(&op::SEPARATION, reg).or_else(|| arguments(&op::SUBTRACT, reg));
         let magnitude = || difference(arguments(&op::ABS, value)?[0]);
         let product = || arguments(&op::MULTIPLY, value).or_else(|| arguments(&op::SQUARE, value));
         let (measure, sides) = match (reducer, product()) {

@@ -1,0 +1,89 @@
+//! Plans `kernels/pairwise/product.cuh`.
+
+use super::Choice;
+use super::tiling::{SLAB, WARPS};
+use crate::cuda::recipe::{Field, Recipe};
+use crate::dtype::DType;
+use crate::plan::{Measure, Nest, Pairwise};
+
+/// Three stages, the magnitudes of a tile's points, and the stages' barriers.
+pub const SHARED_BYTES: usize = (3 << 15) + 2048 + 32;
+
+/// With fewer features, working term by term is as quick.
+const FEWEST_FEATURES: usize = 13;
+
+/// With few features, preparing a point pays only if it meets this many others.
+const MANY_POINTS: usize = 256;
+
+/// With more features, rounding leaves hardly a pair that a product can be trusted with.
+const MOST_FEATURES: usize = 8192;
+
+/// The bytes of one point in one step.
+const STEP_BYTES: usize = 64;
+
+/// The unit of the offsets into the scratch.
+const SCRATCH_UNIT: usize = 256;
+
+/// Whether tensor cores can do the work, and there is enough of it to pay for two more launches.
+pub fn suits(pairs: &Pairwise, measure: Option<Measure>, body: &Nest) -> bool {
+    let terms = (pairs.batches * pairs.rows * pairs.columns).saturating_mul(pairs.features);
+    matches!(measure, Some(Measure::Norm | Measure::Squares))
+        && matches!(&body.operands[..], [u, v] if pairs.is_of_columns(u) != pairs.is_of_columns(v))
+        && (FEWEST_FEATURES..=MOST_FEATURES).contains(&pairs.features)
+        && (pairs.features > SLAB || pairs.rows.min(pairs.columns) >= MANY_POINTS)
+        && (pairs.features >= 128 || terms >= 1 << 25)
+}
+
+/// How large `2u·v` may be against `|u|² + |v|²` before a pair is worked out again.
+fn limit(measure: Option<Measure>, dtype: DType, features: usize) -> f64 {
+    // A product's relative error, when each addition rounds the same way.
+    let (error, tolerance) = match dtype {
+        DType::F32 => (3e-7 + features.div_ceil(16) as f64 * 1.5e-8, 1e-5),
+        _ => (4e-16 + features as f64 * 6e-17, 1e-12),
+    };
+    // A root halves the error.
+    let share = if measure == Some(Measure::Squares) { 1.0 } else { 0.5 };
+    let relative = 1.0 - share * f64::max(error / tolerance, 1.0 / 16.0);
+    // Cosines come as squares, and their error is absolute.
+    if measure == Some(Measure::Squares) && dtype == DType::F32 {
+        relative.min(1e-6 / error)
+    } else {
+        relative
+    }
+}
+
+/// Adds the passes that prepare the points, and their scratch after the first `used` bytes.
+pub fn add_passes(recipe: &mut Recipe, choice: &Choice, column_operands: usize, mut used: usize) {
+    let (pairs, tiling, body) = (&choice.pairs, &choice.tiling, recipe.variant.body.nest);
+    let dtype = if tiling.columns == 4 { DType::F32 } else { DType::F64 };
+    let steps = (pairs.features * dtype.size()).div_ceil(2 * STEP_BYTES) * 2;
+    let operands = if column_operands == 1 { [1, 0] } else { [0, 1] };
+    let batches = operands.map(|operand| {
+        let is_shared =
+            body.operands[operand].strides[..body.extents.len() - 3].iter().all(|&stride| stride == 0);
+        if is_shared { 1 } else { pairs.batches }
+    });
+    let points = [
+        batches[0] * pairs.rows.next_multiple_of(tiling.tile_rows),
+        batches[1] * pairs.columns.next_multiple_of(tiling.tile_columns()),
+    ];
+    let centre_bytes = batches[0].min(batches[1]) * steps * STEP_BYTES;
+    let parts = [
+        centre_bytes,
+        points[0] * 8,
+        points[1] * 8,
+        points[0] * steps * STEP_BYTES,
+        points[1] * steps * STEP_BYTES,
+    ];
+    let starts = parts.map(|bytes| {
+        let start = used.div_ceil(SCRATCH_UNIT);
+        used = start * SCRATCH_UNIT + bytes;
+        start
+    });
+    let limit = (limit(choice.measure, dtype, pairs.features) * 1024.0) as usize;
+    recipe.geometry.extend(batches.into_iter().chain(starts).chain([limit]).map(Field::Index));
+    recipe.scratch_bytes = used;
+    recipe.early_grids =
+        [centre_bytes / dtype.size() / WARPS, (points[0] + points[1]).div_ceil(16 * WARPS)][..].into();
+    recipe.passes = 3;
+}
