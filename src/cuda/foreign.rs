@@ -34,7 +34,7 @@ impl RawKernel {
             return Ok(());
         }
         self.gpu.bind()?;
-        let (function, stream) = (self.function.0, self.gpu.stream().cu_stream());
+        let (function, stream) = (self.function.handle, self.gpu.stream().cu_stream());
         // SAFETY: the function is never unloaded, and the caller vouches for the rest.
         unsafe {
             if shared > DEFAULT_SHARED_BYTES {

@@ -29,7 +29,10 @@ pub struct KernelStats {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Function(pub sys::CUfunction);
+pub(super) struct Function {
+    pub handle: sys::CUfunction,
+    pub shared_bytes: u32,
+}
 
 // SAFETY: the driver's handles may be used from any thread, and modules are never unloaded.
 unsafe impl Send for Function {}
@@ -74,7 +77,13 @@ impl Kernels {
     pub fn get(&self, source: &Source, bind: impl FnOnce() -> Result<()>) -> Result<Function> {
         let mut key = Key::default();
         source.variant.hash(&mut key);
-        self.entry(&key, bind, || self.build(&source.to_string(), &source.variant.strategy.entry()))
+        self.entry(&key, bind, || {
+            self.build(
+                &source.to_string(),
+                &source.variant.strategy.entry(),
+                source.variant.shared_bytes as u32,
+            )
+        })
     }
 
     /// Like [`Self::get`], for the kernel `name` in any text.
@@ -82,7 +91,7 @@ impl Kernels {
         let mut key = Key::default();
         // A variant's key starts with its strategy, which is never this.
         (u8::MAX, text, name).hash(&mut key);
-        self.entry(&key, bind, || self.build(text, name))
+        self.entry(&key, bind, || self.build(text, name, 0))
     }
 
     #[inline]
@@ -108,7 +117,7 @@ impl Kernels {
     }
 
     #[cold]
-    fn build(&self, text: &str, name: &str) -> Result<Function> {
+    fn build(&self, text: &str, name: &str, shared_bytes: u32) -> Result<Function> {
         let _span = tracing::debug_span!("load", kernel = name).entered();
         let key = self.environment.clone().update(text.as_bytes()).finalize();
         let (cubin, count) = match self.disk.as_ref().and_then(|disk| disk.read(&key)) {
@@ -129,12 +138,20 @@ impl Kernels {
             result::module::load_data(cubin.as_ptr().cast())
                 .and_then(|module| result::module::get_function(module, symbol))
         };
-        function.map(Function).map_err(|cause| match cause.0 {
+        let handle = function.map_err(|cause| match cause.0 {
             sys::CUresult::CUDA_ERROR_NOT_FOUND => {
                 error!(Value, "the source has no `extern \"C\" __global__` function {name:?}")
             }
             _ => failed("load a kernel")(cause),
-        })
+        })?;
+        if shared_bytes > 0 {
+            let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            // SAFETY: the function has just been loaded.
+            unsafe { sys::cuFuncSetAttribute(handle, limit, shared_bytes as i32) }
+                .result()
+                .map_err(failed("give a kernel shared memory"))?;
+        }
+        Ok(Function { handle, shared_bytes })
     }
 }
 

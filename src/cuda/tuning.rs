@@ -30,18 +30,6 @@ pub(super) const LOAD_REGISTER_BYTES: usize = 128;
 /// bound by arithmetic anyway.
 const UNROLLED_COST: usize = 512;
 
-#[allow(dead_code)]
-pub(super) fn knob(name: &str, default: usize) -> usize {
-    static KNOBS: std::sync::LazyLock<Vec<(String, usize)>> = std::sync::LazyLock::new(|| {
-        let all = std::env::var("KNOBS").unwrap_or_default();
-        all.split(',')
-            .filter_map(|k| k.split_once('='))
-            .map(|(k, v)| (k.into(), v.parse().unwrap()))
-            .collect()
-    });
-    KNOBS.iter().find(|k| k.0 == name).map_or(default, |k| k.1)
-}
-
 /// Rough work for one element, in additions.
 pub(super) fn cost(nest: &Nest) -> usize {
     let cost = |action| match action {

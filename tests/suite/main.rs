@@ -3,6 +3,8 @@
 #[macro_use]
 mod harness;
 mod cdist;
+mod cdist_reduced;
+mod cdist_routes;
 mod center_of_mass;
 mod components;
 mod create;
@@ -15,12 +17,14 @@ mod gathered;
 mod histograms;
 mod huge;
 mod indexing;
+mod knn;
 mod layouts;
 mod long_reductions;
 mod loops;
 mod matmul;
 mod measurements;
 mod memory;
+mod metrics;
 #[cfg(feature = "npy")]
 mod npy;
 mod numpy_elementwise;
