@@ -5,10 +5,11 @@ use std::ops::Range;
 
 use super::Regions;
 use super::formulas::{Formulas, Image};
+use super::keys::exactly;
 use super::regions::Rows;
 use crate::array::{Array, Expr, Operand, eval};
 use crate::dtype::{DType, Element, Integer, Scalar};
-use crate::error::{Result, Site};
+use crate::error::{Result, Site, error};
 use crate::graph::arrange::concat;
 use crate::graph::{Lazy, fetch};
 use crate::layout::{Dims, Layout};
@@ -179,17 +180,34 @@ pub fn extrema<T: Element + PartialOrd>(image: impl Operand<T>, regions: &Region
 pub fn find_objects<L: Integer>(labels: impl Operand<L>) -> Result<Vec<Option<Vec<Range<usize>>>>> {
     let labels = Expr::<L>::new("find_objects", labels.into_expr().lazy.reusable());
     let rank = labels.ndim()?;
-    let greatest =
-        if labels.size()? == 0 { 0 } else { crate::dtype::cast::<L, f64>(labels.max(..).item()?) as usize };
-    let all = measure(&labels, &Regions::up_to(&labels, greatest));
-    Site::here("find_objects").blame(|| {
+    let number = |label: L| exactly::<L, u64>(label).map_or(0, |label| label as usize);
+    let greatest = if labels.size()? == 0 { 0 } else { number(labels.max(..).item()?) };
+    let site = Site::here("find_objects");
+    let mut objects = Vec::new();
+    objects.try_reserve_exact(greatest).map_err(|_| {
+        error!(OutOfMemory, "the greatest label is {greatest}, and a list that long does not fit in memory")
+            .at(site)
+    })?;
+    objects.resize(greatest, None);
+    // With more labels than pixels most are absent, and the device need not have a row for those.
+    let (numbers, regions): (Vec<usize>, _) = if greatest > labels.size()? {
+        let present = labels.unique()?.to_vec()?;
+        (present.iter().copied().map(number).collect(), Regions::each(&labels, present))
+    } else {
+        ((1..=greatest).collect(), Regions::up_to(&labels, greatest))
+    };
+    let rows = site.blame(|| {
         // The area says which labels occur, even at rank 0.
-        let subject = all.0?;
         let row = |group: &Formulas| Ok([vec![group.area()], group.bounds()?].concat());
-        let rows = fetch::<i64>(&subject.table(DType::I64, &[1 + 2 * rank], row)?)?;
-        let ranges = |ends: &[i64]| ends.chunks(2).map(|pair| pair[0] as usize..pair[1] as usize).collect();
-        Ok(rows.chunks(1 + 2 * rank).map(|row| (row[0] > 0).then(|| ranges(&row[1..]))).collect())
-    })
+        fetch::<i64>(&measure(&labels, &regions).0?.table(DType::I64, &[1 + 2 * rank], row)?)
+    })?;
+    for (number, row) in numbers.into_iter().zip(rows.chunks(1 + 2 * rank)) {
+        if number > 0 && row[0] > 0 {
+            objects[number - 1] =
+                Some(row[1..].chunks(2).map(|ends| ends[0] as usize..ends[1] as usize).collect());
+        }
+    }
+    Ok(objects)
 }
 
 impl Subject {

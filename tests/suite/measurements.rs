@@ -249,6 +249,19 @@ tests! {
         assert_error(ndimage::extrema(&image, &regions), ErrorKind::Shape, &["extrema", "[2]", "[2, 3]", file!()]);
         let no_bins = ndimage::histogram(&image, &Regions::whole(), 0, (0.0, 1.0));
         assert_error(no_bins, ErrorKind::Value, &["histogram", "at least one bin", file!()]);
-        assert_error(ndimage::find_objects(device.full([1], u64::MAX)?), ErrorKind::Shape, &[file!()]);
+        let too_long = ndimage::find_objects(device.full([1], u64::MAX)?);
+        assert_error(too_long, ErrorKind::OutOfMemory, &["find_objects", "label is 18446744073709551615", file!()]);
+    }
+
+    #[alone]
+    fn sparse_objects_take_little_device_memory(device) {
+        let labels = upload(device, &array![[0_i32, 1 << 20, 1 << 20, -1], [2, 0, 7, 0]])?;
+        device.reset_peak_memory();
+        let before = device.memory_stats().in_use;
+        let objects = ndimage::find_objects(&labels)?;
+        let used = device.memory_stats().peak - before;
+        assert!(used < 32 << 20, "{used} bytes");
+        let found: Vec<_> = (1..).zip(objects).filter_map(|(label, ranges)| Some((label, ranges?))).collect();
+        assert_eq!(found, [(2, vec![1..2, 0..1]), (7, vec![1..2, 2..3]), (1 << 20, vec![0..1, 1..3])]);
     }
 }
