@@ -33,7 +33,7 @@ fn is_finite_in(dtype: DType, value: f64) -> bool {
 impl Bins {
     pub fn new(count: usize, (low, high): (f64, f64), dtype: DType) -> Result<Self> {
         ensure!(count > 0, Value, "there must be at least one bin");
-        checked_size(&[count.saturating_add(1)])?;
+        ensure!(checked_size(&[count.saturating_add(1)]).is_ok(), Shape, "{count} bins are too many");
         let is_finite = is_finite_in(dtype, low) && is_finite_in(dtype, high) && (high - low).is_finite();
         ensure!(is_finite, Value, "the range ({low:?}, {high:?}) is not finite in {dtype}");
         ensure!(low <= high, Value, "the range ({low:?}, {high:?}) ends before it starts");
@@ -50,6 +50,13 @@ impl Bins {
         let (epsilon, least) = precision(self.dtype);
         let magnitude = self.low.abs().max(self.high.abs()).max(least);
         self.width() > magnitude * (2.0 * epsilon + 16.0 * precision(working).0)
+    }
+
+    /// Whether so many edges lie between two neighbouring floats that some are equal, however they round.
+    fn is_crowded(&self) -> bool {
+        const CROWD: usize = 64;
+        let spacing = self.low.abs().max(self.high.abs()) * precision(self.dtype).0;
+        self.count >= CROWD && self.width() * (CROWD as f64) < spacing
     }
 
     /// The edges with these numbers, which are floats; `last` from the last one on.
@@ -77,7 +84,7 @@ impl Bins {
         let [lower, upper] = [0, 1].map(|start| edges.view(|shape| Ok(View::narrow(shape, 0, start, count))));
         let rising = lower.less(&upper).reduce(Reducer::Min, [0].into_iter().collect(), false, None);
         ensure!(
-            fetch::<bool>(&rising)?[0],
+            !self.is_crowded() && fetch::<bool>(&rising)?[0],
             Value,
             "{dtype} cannot tell {count} bins in ({low:?}, {high:?}) apart"
         );
@@ -143,7 +150,7 @@ impl Lazy {
 
     /// How often each of `0..length` is among these keys, as `i64`s.
     pub fn count_keys(&self, length: usize) -> Self {
-        Self::scalar(Scalar::new(true)).segment(Reducer::Sum, self, length)
+        self.then(|_| Ok(Self::scalar(Scalar::new(true)).segment(Reducer::Sum, self, length)))
     }
 
     /// For each of `0..length`, the sum in `f64` of the weights whose key it is.

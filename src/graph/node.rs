@@ -111,10 +111,13 @@ impl Fault {
             Self::AllNan { site } => error!(Value, "a slice holds only NaN").at(site),
             Self::NegativePower { site } => error!(Value, "an integer has a negative exponent").at(site),
             Self::Bin { length, site } if index < 0 => {
-                error!(Value, "cannot count the negative value {}", index + length as i64).at(site)
+                // Keys saturate, here and below.
+                let beyond = if index == i64::MIN { " or less" } else { "" };
+                error!(Value, "cannot count the negative value {}{beyond}", index + length as i64).at(site)
             }
             Self::Bin { length, site } => {
-                error!(Value, "the value {index} does not fit in a length of {length}").at(site)
+                let beyond = if index == i64::MAX { " or more" } else { "" };
+                error!(Value, "the value {index}{beyond} does not fit in a length of {length}").at(site)
             }
         }
     }

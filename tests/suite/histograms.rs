@@ -96,4 +96,10 @@ tests! {
         let weighted = x.histogram_with(2, (0.0, 1.0), device.ones::<f32>([2, 3])?).eval();
         assert_error(weighted, ErrorKind::Shape, &["weights", "[2, 3]", "[3]"]);
     }
+
+    fn absurd_numbers_of_bins_fail_at_once(device) {
+        let x = device.array(&[0.5_f32], [1])?;
+        assert_error(x.histogram(1 << 40, (0.0, 1.0)).eval(), ErrorKind::Value, &["f32 cannot tell 1099511627776 bins"]);
+        assert_error(x.histogram(1 << 61, (0.0, 1.0)).eval(), ErrorKind::Shape, &["2305843009213693952 bins"]);
+    }
 }
