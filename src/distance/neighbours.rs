@@ -7,7 +7,7 @@ use super::formula::{Formula, Points};
 use super::parameters::narrow;
 use super::{Metric, Options, all_pairs, check_shapes};
 use crate::array::{Array, Operand};
-use crate::dtype::{DType, Element, Widen};
+use crate::dtype::{DType, Element, Scalar, Widen};
 use crate::error::{Result, Site, ensure};
 use crate::graph::arrange::{concat, integer};
 use crate::graph::order::Sorted;
@@ -99,13 +99,18 @@ fn nearest(
     check_shapes(ours, theirs)?;
     let (m, n, features) = (ours[0], theirs[0], ours[1]);
     ensure!(k <= n, Value, "k is {k}, but the data has only {n} rows");
-    let formula = Formula::new(metric, options, &[queries, points], dtype)?.evaluated();
+    let formula = Formula::new(metric, options, &[queries, points], dtype)?;
+    if k == 0 {
+        let device = queries.node()?.device()?;
+        return Ok([dtype, DType::I64].map(|dtype| Lazy::full(device, &[m, 0], Scalar::new(0).cast(dtype))));
+    }
+    let formula = formula.evaluated();
     let (queries, points) = (formula.prepare(queries).evaluated(), formula.prepare(points).evaluated());
 
     // Larger groups leave fewer minima to choose from, but more points to look at again, at a cost for each feature.
-    let group = (n / (k.max(1) * (1 + features / 8))).isqrt().next_power_of_two().max(LEAST_GROUP);
+    let group = (n / (k * (1 + features / 8))).isqrt().next_power_of_two().max(LEAST_GROUP);
     let is_grouped = is_worth_grouping(n, k, group);
-    let stored = if is_grouped { n / group + (k + 1) * group } else { n.max(1) };
+    let stored = if is_grouped { n / group + (k + 1) * group } else { n };
     let thickness = (BAND_DISTANCES / stored).max(1);
     let (mut distances, mut indices) = (Vec::new(), Vec::new());
     for start in (0..m.max(1)).step_by(thickness) {
@@ -142,7 +147,7 @@ fn by_groups(formula: &Formula, queries: &Points, points: &Points, k: usize, gro
 /// The `k` least of each row of a stored matrix. Groups make short work of a long row here too.
 fn least(values: &Lazy, k: usize) -> Result<Sorted> {
     let len = values.node()?.shape[1];
-    let group = (len / k.max(1)).isqrt().next_power_of_two();
+    let group = (len / k).isqrt().next_power_of_two();
     if len <= SHORT_ROW || !is_worth_grouping(len, k, group) {
         return values.top(k, -1, false);
     }
@@ -159,7 +164,7 @@ fn least(values: &Lazy, k: usize) -> Result<Sorted> {
 
 /// Whether a row's best groups are a small part of it.
 fn is_worth_grouping(len: usize, k: usize, group: usize) -> bool {
-    k > 0 && 4 * k <= len / group
+    4 * k <= len / group
 }
 
 /// The `k` least of each row, given the `minima` of its whole groups and the `rest` of its values. `members` takes

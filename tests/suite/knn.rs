@@ -90,4 +90,10 @@ tests! {
         assert_error(knn(&x, x.t(), 1, Metric::Euclidean), ErrorKind::Shape, &["3 and 4 features"]);
         assert_error(knn(x.expand_dims(0), &x, 1, Metric::Euclidean), ErrorKind::Shape, &["[1, 4, 3]"]);
     }
+
+    fn no_neighbours_take_no_search(device) {
+        let points = device.array(&[1.0_f32], [1, 1])?.broadcast_to([1_usize << 24, 1]);
+        let (distances, indices) = knn(&points, &points, 0, Metric::Euclidean)?;
+        assert_eq!([distances.shape(), indices.shape()], [[1 << 24, 0]; 2]);
+    }
 }
