@@ -19,6 +19,8 @@ pub(super) struct Formula {
     features: usize,
     /// The type of the distances.
     dtype: DType,
+    /// Whether a weight is outside `f32`'s normal range.
+    has_extreme_weight: bool,
     /// What each feature's term is multiplied by, in `f64`, as `[.., 1, features]`.
     weights: Option<Lazy>,
     /// The sum of the weights, which are 1 if there are none.
@@ -69,7 +71,10 @@ impl Formula {
         let per_feature = |values: &Vec<f64>| upload(device, values, &[1, features]);
         let total = options.weights.as_ref().map_or(features as f64, |weights| weights.iter().sum());
         let weights = options.weights.as_ref().map(per_feature);
-        let mut formula = Self { metric, features, dtype, weights, total, whitening: None };
+        let has_extreme_weight =
+            options.weights.iter().flatten().any(|&w| w != 0.0 && !(w as f32).is_normal());
+        let mut formula =
+            Self { metric, features, dtype, has_extreme_weight, weights, total, whitening: None };
         match metric {
             Metric::Minkowski(1.0) => formula.metric = Metric::Cityblock,
             Metric::Minkowski(2.0) => formula.metric = Metric::Euclidean,
@@ -150,6 +155,7 @@ impl Formula {
         use Metric::*;
         let dtype = match self.metric {
             Minkowski(_) | Mahalanobis | JensenShannon => DType::F64,
+            _ if self.has_extreme_weight => DType::F64,
             _ => self.dtype,
         };
         let (x, y) = (u.features.cast(dtype), v.features.cast(dtype));
@@ -164,7 +170,12 @@ impl Formula {
         let sum = |terms: Lazy| fold(&terms, Reducer::Sum, 1, false);
         let distances = match self.metric {
             Euclidean | SEuclidean => fold(&scaled(gap(), Lazy::sqrt), Reducer::Norm, 1, false),
-            SqEuclidean => sum(weighted(gap().square())),
+            // The weight comes first, since a square can leave the range where the weighted square does not.
+            SqEuclidean if self.weights.is_some() => {
+                let gap = gap();
+                sum(weighted(gap.clone()) * gap)
+            }
+            SqEuclidean => sum(gap().square()),
             Cityblock => sum(weighted(gap().abs())),
             Chebyshev => {
                 let counted = |kept: Lazy| kept.cast(DType::Bool).select(&gap().abs(), &number(0.0));

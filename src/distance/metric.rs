@@ -18,7 +18,8 @@ pub enum Metric {
     Cityblock,
     /// `max(|u - v|)`.
     Chebyshev,
-    /// `sum(|u - v|^p)^(1 / p)`, for `p > 0`. Unless `p` is 1, 2 or infinite, it is worked out in `f64`.
+    /// `sum(|u - v|^p)^(1 / p)`, for `p > 0`. Unless `p` is 1, 2 or infinite, it is worked out in `f64`, and as
+    /// in SciPy it is infinite or 0 if the powers leave that range.
     Minkowski(f64),
     /// `sqrt(sum((u - v)² / V))`, with [`Options::variances`] as `V`.
     SEuclidean,

@@ -217,4 +217,17 @@ tests! {
         assert_error(squareform(&x).eval(), ErrorKind::Shape, &["squareform", "[2, 3]"]);
         assert_error(squareform(x.slice(s![.., 0])).eval(), ErrorKind::Shape, &["length 2"]);
     }
+
+    fn weights_bring_distances_into_range(device) {
+        for (metric, gap, weight, expected) in [
+            (SqEuclidean, 1e20_f32, 1e-30, 1e10),
+            (SqEuclidean, 1e-25, 1e30, 1e-20),
+            (Euclidean, 1e-30, 1e100, 1e20),
+            (Cityblock, 1e30, 1e-50, 1e-20),
+        ] {
+            let x = device.array(&[0.0, gap], [2, 1])?;
+            let found = cdist_with(&x, &x, metric, &Options::default().weights([weight])).to_vec()?;
+            assert!(found[0] == 0.0 && (found[1] / expected - 1.0).abs() < 1e-5, "{metric:?}, {weight:e}: {found:?}");
+        }
+    }
 }
