@@ -14,6 +14,7 @@ const EXACT_COUNT: usize = 1 << 24;
 const MOST_FACTORS: f64 = 64.0;
 
 /// A metric with its parameters.
+#[derive(Clone)]
 pub(super) struct Formula {
     metric: Metric,
     features: usize,
@@ -27,6 +28,8 @@ pub(super) struct Formula {
     total: f64,
     /// `Mahalanobis`'s matrix, and a point near the others.
     whitening: Option<(Lazy, Lazy)>,
+    /// Whether a distance's last bits may not depend on the other points, as on tensor cores they do.
+    uniform: bool,
 }
 
 /// Points as a [`Formula`] takes them.
@@ -73,8 +76,16 @@ impl Formula {
         let weights = options.weights.as_ref().map(per_feature);
         let has_extreme_weight =
             options.weights.iter().flatten().any(|&w| w != 0.0 && !(w as f32).is_normal());
-        let mut formula =
-            Self { metric, features, dtype, has_extreme_weight, weights, total, whitening: None };
+        let mut formula = Self {
+            metric,
+            features,
+            dtype,
+            has_extreme_weight,
+            weights,
+            total,
+            whitening: None,
+            uniform: false,
+        };
         match metric {
             Metric::Minkowski(1.0) => formula.metric = Metric::Cityblock,
             Metric::Minkowski(2.0) => formula.metric = Metric::Euclidean,
@@ -102,6 +113,19 @@ impl Formula {
     pub fn evaluated(self) -> Self {
         let whitening = self.whitening.map(|(matrix, origin)| (evaluated(&matrix), origin));
         Self { weights: self.weights.as_ref().map(evaluated), whitening, ..self }
+    }
+
+    /// The same formula, by a slower method that gives equal pairs equal distances.
+    pub fn uniform(&self) -> Self {
+        Self { uniform: true, ..self.clone() }
+    }
+
+    /// The most that a distance can come out as, if another method gives `distances` for it.
+    pub fn upper_bound(&self, distances: &Lazy) -> Lazy {
+        let tolerance = if self.dtype == DType::F64 { 1e-12 } else { 1e-5 };
+        let floor =
+            if matches!(self.metric, Metric::Cosine | Metric::Correlation) { tolerance / 10.0 } else { 0.0 };
+        distances * distances.constant(1.0 + 2.0 * tolerance) + distances.constant(2.0 * floor)
     }
 
     /// Does the work that each of `[.., points, features]` needs once. The result is stored, so that the pairs'
@@ -159,7 +183,7 @@ impl Formula {
             _ => self.dtype,
         };
         let (x, y) = (u.features.cast(dtype), v.features.cast(dtype));
-        let gap = || x.separation(&y);
+        let gap = || if self.uniform { &x - &y } else { x.separation(&y) };
         let number = |value: f64| x.constant(value);
         let weights = |change: fn(&Lazy) -> Lazy| {
             self.weights.as_ref().map(|weights| change(weights).cast(dtype).stored().expand_dims(-2))

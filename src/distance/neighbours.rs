@@ -115,15 +115,11 @@ fn nearest(
     let (mut distances, mut indices) = (Vec::new(), Vec::new());
     for start in (0..m.max(1)).step_by(thickness) {
         let band = queries.map(|part| narrow(part, 2, start, thickness.min(m - start)));
-        let found = if is_grouped {
-            by_groups(&formula, &band, &points, k, group)?
+        let [values, positions] = if is_grouped {
+            checked_groups(&formula, &band, &points, k, group)?
         } else {
-            least(&all_pairs(&formula, &band, &points).stored(), k)?
+            evaluated(least(&all_pairs(&formula.uniform(), &band, &points).stored(), k)?)?
         };
-        // The first `k` of a sort are a view, which would keep all of it alive.
-        let mut roots = [found.values.copy().node()?.clone(), found.positions.copy().node()?.clone()];
-        evaluate(&mut roots)?;
-        let [values, positions] = roots.map(Lazy::from);
         distances.push(values);
         indices.push(positions);
     }
@@ -131,17 +127,72 @@ fn nearest(
     Ok([joined(&distances)?, joined(&indices)?])
 }
 
-/// The `k` nearest points of each query, by way of groups of `group` points.
-fn by_groups(formula: &Formula, queries: &Points, points: &Points, k: usize, group: usize) -> Result<Sorted> {
-    let n = points.features.node()?.shape[0];
+/// Evaluates the values and positions into buffers of their own. The first `k` of a sort are a view, which would keep
+/// all of it alive.
+fn evaluated(found: Sorted) -> Result<[Lazy; 2]> {
+    let mut roots = [found.values.copy().node()?.clone(), found.positions.copy().node()?.clone()];
+    evaluate(&mut roots)?;
+    Ok(roots.map(Lazy::from))
+}
+
+/// [`by_groups`] by the quickest method, and again by a uniform one for the queries where rounding may have chosen
+/// between groups that tie.
+fn checked_groups(
+    formula: &Formula,
+    queries: &Points,
+    points: &Points,
+    k: usize,
+    group: usize,
+) -> Result<[Lazy; 2]> {
+    let minima = Lazy::from(data(&group_minima(formula, queries, points, group)?)?);
+    let mut found = evaluated(by_groups(formula, queries, points, &minima, k, group)?)?;
+    let is_close = minima.less_equal(&formula.upper_bound(&narrow(&found[0], 1, k - 1, 1)));
+    let is_doubtful = Slices::new(&is_close, &1.into_list(), false)?.sum().greater(&integer(k));
+    let is_doubtful = Lazy::from(data(&is_doubtful)?);
+    let count = is_doubtful.count_true()?;
+    if count > 0 {
+        let rows = Lazy::from(data(&is_doubtful.true_positions(count))?);
+        let (formula, queries) =
+            (formula.uniform(), queries.map(|part| part.take(&rows, 0, None)).evaluated());
+        let minima = group_minima(&formula, &queries, points, group)?;
+        let again = evaluated(by_groups(&formula, &queries, points, &minima, k, group)?)?;
+        for (all, some) in found.iter_mut().zip(again) {
+            all.put(rows.clone(), some, 0, Site::here("knn"))?;
+        }
+    }
+    Ok(found)
+}
+
+/// The distance from each query to the nearest point of each whole group of `group` points.
+fn group_minima(formula: &Formula, queries: &Points, points: &Points, group: usize) -> Result<Lazy> {
     let grouped = points.map(|part| split(part, 0, group));
-    let minima = minima(&all_pairs(formula, &grouped, queries), 1)?.view(|from| View::permute(from, &[1, 0]));
-    let members = |best: &Lazy| {
-        let queries = queries.map(|part| part.expand_dims(1).expand_dims(1));
-        formula.between(&queries, &grouped.map(|part| part.take(best, 0, None)))
+    Ok(minima(&all_pairs(formula, &grouped, queries), 1)?.view(|from| View::permute(from, &[1, 0])))
+}
+
+/// The `k` nearest points of each query, given its [`group_minima`].
+fn by_groups(
+    formula: &Formula,
+    queries: &Points,
+    points: &Points,
+    minima: &Lazy,
+    k: usize,
+    group: usize,
+) -> Result<Sorted> {
+    let features = points.features.node()?;
+    let (rows, n) = (minima.node()?.shape[0], features.shape[0]);
+    let numbers = Lazy::position(features.device()?, &[n], [0].into_iter().collect());
+    // One kernel works out all the candidates, so that equal points among them tie exactly.
+    let candidates = |best: &Lazy| {
+        if n.is_multiple_of(group) {
+            let queries = queries.map(|part| part.expand_dims(1).expand_dims(1));
+            let members = points.map(|part| split(part, 0, group).take(best, 0, None));
+            return Ok(formula.between(&queries, &members).stored().reshape(&[rows, k * group]));
+        }
+        let picks = with_rest(&numbers.broadcast_to(&[rows, n]), best, group)?;
+        let members = points.map(|part| part.take(&picks, 0, None));
+        Ok(formula.between(&queries.map(|part| part.expand_dims(1)), &members).stored())
     };
-    let rest = all_pairs(formula, queries, &points.map(|part| narrow(part, 2, n - n % group, n % group)));
-    least_of_groups(&minima, group, members, &rest, k)
+    least_of_groups(minima, group, candidates, k)
 }
 
 /// The `k` least of each row of a stored matrix. Groups make short work of a long row here too.
@@ -151,15 +202,18 @@ fn least(values: &Lazy, k: usize) -> Result<Sorted> {
     if len <= SHORT_ROW || !is_worth_grouping(len, k, group) {
         return values.top(k, -1, false);
     }
-    let grouped = split(values, 1, group);
-    let members = |best: &Lazy| grouped.take_along_axis(&best.expand_dims(-1), 1, None);
-    least_of_groups(
-        &minima(&grouped, 2)?,
-        group,
-        members,
-        &narrow(values, 1, len - len % group, len % group),
-        k,
-    )
+    least_of_groups(&minima(&split(values, 1, group), 2)?, group, |best| with_rest(values, best, group), k)
+}
+
+/// Of each row, the members of the groups that `best` numbers, and then the values that are in no whole group.
+fn with_rest(values: &Lazy, best: &Lazy, group: usize) -> Result<Lazy> {
+    let (rows, len, k) = (values.node()?.shape[0], values.node()?.shape[1], best.node()?.shape[1]);
+    let members = split(values, 1, group).take_along_axis(&best.expand_dims(-1), 1, None);
+    let members = members.stored().reshape(&[rows, k * group]);
+    match len % group {
+        0 => Ok(members),
+        rest => concat(&[members, narrow(values, 1, len - rest, rest)], 1),
+    }
 }
 
 /// Whether a row's best groups are a small part of it.
@@ -167,23 +221,18 @@ fn is_worth_grouping(len: usize, k: usize, group: usize) -> bool {
     4 * k <= len / group
 }
 
-/// The `k` least of each row, given the `minima` of its whole groups and the `rest` of its values. `members` takes
-/// `[rows, k]` numbers of groups, and gives their values as `[rows, k, group]`.
+/// The `k` least of each row, given the `minima` of its whole groups. `candidates` takes `[rows, k]` numbers of groups,
+/// and gives values as [`with_rest`] does.
 fn least_of_groups(
     minima: &Lazy,
     group: usize,
-    members: impl Fn(&Lazy) -> Lazy,
-    rest: &Lazy,
+    candidates: impl Fn(&Lazy) -> Result<Lazy>,
     k: usize,
 ) -> Result<Sorted> {
-    let (rows, groups) = (minima.node()?.shape[0], minima.node()?.shape[1]);
+    let groups = minima.node()?.shape[1];
     // In rising order, so that the candidates are too and the first of equals wins.
     let best = least(minima, k)?.positions.stored().sorted(-1)?.values.stored();
-    let mut candidates = members(&best).stored().reshape(&[rows, k * group]);
-    if rest.node()?.size() > 0 {
-        candidates = concat(&[candidates, rest.clone()], 1)?;
-    }
-    let Sorted { values, positions } = least(&candidates, k)?;
+    let Sorted { values, positions } = least(&candidates(&best)?, k)?;
     let positions = positions.stored();
     let slot = &positions / integer(group);
     let chosen = best.take_along_axis(&slot.minimum(&integer(k - 1)), -1, None);

@@ -51,6 +51,12 @@ fn check<T: Number + ndarray::LinalgScalar>(a: &Expr<T>, b: &Expr<T>) -> Result<
 }
 
 tests! {
+    fn a_reduction_of_a_product(device) {
+        let (a, b) = (whole::<f32>(device, &[70, 9])?, whole::<f32>(device, &[9, 80])?);
+        let expected = reference(download(&a)?.view(), download(&b)?.view()).sum_axis(Axis(1));
+        assert_same(&a.matmul(&b).sum(1), &expected);
+    }
+
     fn shapes_follow_numpy(device) {
         let shapes: [(&[usize], &[usize]); 17] = [
             (&[5, 7], &[7, 3]), (&[7], &[7, 3]), (&[5, 7], &[7]), (&[7], &[7]), (&[5, 1], &[1, 3]), (&[1, 1], &[1, 3]),
