@@ -56,7 +56,9 @@ template <class T> __forceinline__ void stage(const Params& p, const T* source, 
         }
         UNROLLED(u, READS) {
             runs[u].settle();
-            UNROLLED(j, READ_LANES) if (j < lives[u]) targets[u][j * pitch] = runs[u][j];
+            // Whole runs skip the masks, except of bytes, where the second copy of the code costs more than it saves.
+            if (READ_LANES == 8 && lives[u] == READ_LANES) UNROLLED(j, READ_LANES) targets[u][j * pitch] = runs[u][j];
+            else UNROLLED(j, READ_LANES) if (j < lives[u]) targets[u][j * pitch] = runs[u][j];
         }
     }
 }

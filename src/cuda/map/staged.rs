@@ -70,7 +70,12 @@ impl Matrix {
     /// Runs of a few cache lines each way.
     fn square_tile(&self) -> Tile {
         let Self { rows, columns, lanes, align, skewed, capacity, .. } = *self;
-        let height = share(rows, floor_power_of_two(capacity.isqrt()).min(16 * lanes), lanes).min(rows);
+        let height = share(
+            rows,
+            floor_power_of_two(capacity.isqrt()).min(16 * if skewed { lanes.max(2) } else { lanes }),
+            lanes,
+        )
+        .min(rows);
         // Each row has room for the margin, for matching the output's alignment, and for its share of the gaps.
         let (margin, padding) = if skewed { (align - 1, 2 * align + 1) } else { (0, 1) };
         let room = (capacity - 3 * align) / height - padding;
@@ -127,8 +132,8 @@ pub(super) fn prepare(body: &mut Nest, axis: usize) -> Recipe<'_> {
         let starts = operand.strides[..axis].iter().chain([&operand.offset, &operand.strides[axis + 1]]);
         starts.into_iter().all(|start| start % read_lanes as isize == 0)
     });
-    // Longer stretches waste less of the sectors at their ends.
-    let stretch = if read_aligned && !skewed { 8 } else { 16 } * lanes;
+    // Longer stretches waste less of the sectors at their ends, but with bytes they clash in shared memory's banks.
+    let stretch = if (read_aligned && !skewed) || read_lanes == 16 { 8 } else { 16 } * lanes;
     let readers = height.next_power_of_two().min(stretch).div_ceil(read_lanes);
 
     let mut form = Form::new(body, Loops { skewed, ..loops }, lanes);
