@@ -132,7 +132,7 @@ pub(super) fn prepare(body: &mut Nest, axis: usize) -> Recipe<'_> {
         let starts = operand.strides[..axis].iter().chain([&operand.offset, &operand.strides[axis + 1]]);
         starts.into_iter().all(|start| start % read_lanes as isize == 0)
     });
-    // Longer stretches waste less of the sectors at their ends, but with bytes they clash in shared memory's banks.
+    // Longer stretches waste less of the sectors at their ends, though bytes gain nothing from them.
     let stretch = if (read_aligned && !skewed) || read_lanes == 16 { 8 } else { 16 } * lanes;
     let readers = height.next_power_of_two().min(stretch).div_ceil(read_lanes);
 
