@@ -4,7 +4,7 @@ use super::parameters::{self, fold, narrow, upload};
 use super::{Metric, Options};
 use crate::dtype::{DType, Scalar};
 use crate::error::Result;
-use crate::graph::{Lazy, data};
+use crate::graph::Lazy;
 use crate::op::Reducer;
 
 /// The most features that an `f32` counts exactly.
@@ -48,7 +48,7 @@ impl Points {
 
     /// The same points, for several evaluations.
     pub fn evaluated(&self) -> Self {
-        self.map(evaluated)
+        self.map(Lazy::evaluated)
     }
 
     fn extra(&self) -> &Lazy {
@@ -59,10 +59,6 @@ impl Points {
     fn summary(&self) -> Lazy {
         self.extra().then(|node| Ok(self.extra().reshape(&node.shape[..node.shape.len() - 1])))
     }
-}
-
-fn evaluated(values: &Lazy) -> Lazy {
-    Lazy::attempt(|| data(values))
 }
 
 impl Formula {
@@ -111,8 +107,8 @@ impl Formula {
 
     /// The same formula, for several evaluations.
     pub fn evaluated(self) -> Self {
-        let whitening = self.whitening.map(|(matrix, origin)| (evaluated(&matrix), origin));
-        Self { weights: self.weights.as_ref().map(evaluated), whitening, ..self }
+        let whitening = self.whitening.map(|(matrix, origin)| (matrix.evaluated(), origin));
+        Self { weights: self.weights.as_ref().map(Lazy::evaluated), whitening, ..self }
     }
 
     /// The same formula, by a slower method that gives equal pairs equal distances.

@@ -172,6 +172,13 @@ pub(crate) fn data(expression: &Lazy) -> Result<Arc<Node>> {
     Ok(result.map_or_else(|| root.clone(), |buffer| evaluated(root, device, buffer)))
 }
 
+impl Lazy {
+    /// The same values as data, for several evaluations to read. A failure is passed on as a mistake is.
+    pub fn evaluated(&self) -> Self {
+        Self::attempt(|| data(self))
+    }
+}
+
 /// Evaluates an expression into a buffer, where its elements are in row-major order from the offset returned.
 pub(crate) fn row_major(expression: &Lazy) -> Result<(Arc<Buffer>, usize)> {
     let node = match &expression.node()?.kind {
