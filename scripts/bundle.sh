@@ -3,7 +3,7 @@
 #
 #   scripts/bundle.sh [tests] [benches] [examples]     the default is all three
 #
-#   dist/suite   the integration tests, with their fixtures inside
+#   dist/suite   the integration tests, with their fixtures inside; dist/gpu-suite.sh runs their GPU half
 #   dist/unit    the unit tests
 #   dist/speed   the benchmarks
 #   dist/headline and the other examples
@@ -24,7 +24,10 @@ gather() {
 mkdir -p dist
 for part; do
     case $part in
-    tests) gather test --all-features --no-run --lib --test suite ;;
+    tests)
+        gather test --all-features --no-run --lib --test suite
+        cp scripts/gpu-suite.sh dist/
+        ;;
     benches) gather build --release --bench speed ;;
     examples) gather build --release --examples ;;
     *)

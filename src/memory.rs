@@ -7,9 +7,12 @@ use parking_lot::Mutex;
 
 use crate::error::{Result, error};
 
-/// Every buffer starts on a multiple of this and is padded to one, so that a kernel may read any aligned
-/// 16 bytes that hold part of an element.
+/// Every buffer starts on a multiple of this.
 pub(crate) const ALIGNMENT: usize = 256;
+
+/// Every buffer is padded to a multiple of this, so that a kernel may read any aligned vector that holds part of an
+/// element.
+pub(crate) const PADDING: usize = 16;
 
 /// Blocks kept for reuse. More would slow the search for one.
 const MAX_CACHED_BLOCKS: usize = 256;
@@ -19,7 +22,8 @@ const CACHE_FLOOR: usize = 64 << 20;
 
 /// Where a [`Pool`] gets its memory.
 pub(crate) trait Allocator: Send + Sync {
-    /// The address of `bytes` bytes on a multiple of [`ALIGNMENT`], or `None` if there is no room.
+    /// The address of `bytes` bytes on a multiple of [`ALIGNMENT`], or `None` if there is no room. Only a pool that
+    /// does not recycle asks for 0 bytes, or leaves the [`PADDING`] to the allocator.
     fn allocate(&self, bytes: usize) -> Result<Option<usize>>;
 
     /// # Safety
@@ -73,12 +77,23 @@ impl State {
 
 pub(crate) struct Pool {
     allocator: Box<dyn Allocator>,
+    recycles: bool,
     state: Mutex<State>,
 }
 
 impl Pool {
     pub fn new(allocator: impl Allocator + 'static) -> Self {
-        Self { allocator: Box::new(allocator), state: Mutex::default() }
+        Self { allocator: Box::new(allocator), recycles: true, state: Mutex::default() }
+    }
+
+    /// A pool that asks for each buffer's exact size and frees it at once, so that a memory checker sees its bounds.
+    /// It counts bytes as any other does.
+    pub fn without_recycling(allocator: impl Allocator + 'static) -> Self {
+        Self { recycles: false, ..Self::new(allocator) }
+    }
+
+    pub fn recycles(&self) -> bool {
+        self.recycles
     }
 
     /// The buffer's contents are unspecified.
@@ -90,7 +105,7 @@ impl Pool {
                 state.stats.cached -= padded;
                 block
             }
-            None => self.grow(&mut state, padded)?.ok_or_else(|| out_of_memory(bytes, state.stats))?,
+            None => self.grow(&mut state, bytes)?.ok_or_else(|| out_of_memory(bytes, state.stats))?,
         };
         state.stats.in_use += padded;
         state.stats.peak = state.stats.peak.max(state.stats.in_use);
@@ -98,7 +113,8 @@ impl Pool {
     }
 
     #[cold]
-    fn grow(&self, state: &mut State, bytes: usize) -> Result<Option<Block>> {
+    fn grow(&self, state: &mut State, exact: usize) -> Result<Option<Block>> {
+        let bytes = size_class(exact);
         let needed = state.stats.in_use.saturating_add(bytes);
         let Some(room) = state.stats.limit.unwrap_or(usize::MAX).checked_sub(needed) else {
             self.evict(state, 0);
@@ -106,11 +122,12 @@ impl Pool {
         };
         // A loop over ever-changing sizes must not fill the device with blocks that it never asks for again.
         self.evict(state, room.min(needed.max(CACHE_FLOOR)));
-        let mut address = self.allocator.allocate(bytes)?;
+        let asked = if self.recycles { bytes } else { exact };
+        let mut address = self.allocator.allocate(asked)?;
         if address.is_none() {
             self.evict(state, 0);
             self.allocator.trim()?;
-            address = self.allocator.allocate(bytes)?;
+            address = self.allocator.allocate(asked)?;
         }
         Ok(address.map(|address| Block { address, bytes }))
     }
@@ -233,6 +250,10 @@ impl Drop for Buffer {
         let Owner::Pool(pool) = self.owner else { return };
         let mut state = pool.state.lock();
         state.stats.in_use -= self.block.bytes;
+        if !pool.recycles {
+            // SAFETY: the block was allocated with this size, and this was its only owner.
+            return unsafe { pool.allocator.free(self.block.address, self.bytes) };
+        }
         state.stats.cached += self.block.bytes;
         state.free.push_back(self.block);
         pool.enforce_limit(&mut state);

@@ -1,13 +1,10 @@
-//! Finding the NVIDIA driver, its errors, and its memory.
-
-use std::sync::Arc;
+//! Finding the NVIDIA driver, and its errors.
 
 use cudarc::driver::sys::{self, CUresult};
-use cudarc::driver::{CudaStream, DriverError, result};
+use cudarc::driver::{DriverError, result};
 
 use super::nvrtc::MIN_MAJOR;
 use crate::error::{Error, Result, ensure, error};
-use crate::memory::Allocator;
 
 /// Turns the driver's error into ours, saying what was being done.
 pub(crate) fn failed(doing: &'static str) -> impl Fn(DriverError) -> Error {
@@ -78,90 +75,5 @@ impl Driver {
             minor: version as u32 % 1000 / 10,
             gpus: result::device::get_count().map_err(failed("count the GPUs"))? as usize,
         })
-    }
-}
-
-/// `None` if the driver had no room.
-fn address(allocation: Result<usize, DriverError>) -> Result<Option<usize>> {
-    match allocation {
-        Err(DriverError(CUresult::CUDA_ERROR_OUT_OF_MEMORY)) => Ok(None),
-        other => other.map(Some).map_err(failed("allocate memory")),
-    }
-}
-
-/// GPU memory, from a stream-ordered pool of the driver's.
-pub(super) struct DeviceMemory {
-    stream: Arc<CudaStream>,
-    /// A `CUmemoryPool`.
-    pool: usize,
-    capacity: usize,
-}
-
-impl DeviceMemory {
-    pub fn new(stream: Arc<CudaStream>) -> Result<Self, DriverError> {
-        let device = stream.context().cu_device();
-        let mut keep_all = u64::MAX;
-        // SAFETY: zero is each property's default, the device is live, and the attribute is a `u64`.
-        unsafe {
-            // A pool of our own, so that its settings do not hold on to other libraries' memory.
-            let mut properties: sys::CUmemPoolProps = std::mem::zeroed();
-            properties.allocType = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
-            // A location is a type and an ordinal, whose field has other names in other versions of CUDA.
-            let location = [
-                sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as i32,
-                stream.context().ordinal() as i32,
-            ];
-            (&raw mut properties.location).cast::<[i32; 2]>().write(location);
-            let pool = result::mem_pool::create(&properties)?;
-            // By default the pool gives its memory back at every sync, and mapping it again costs more than a kernel.
-            result::mem_pool::set_attribute(
-                pool,
-                sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
-                (&raw mut keep_all).cast(),
-            )?;
-            Ok(Self { stream, pool: pool as usize, capacity: result::device::total_mem(device)? })
-        }
-    }
-}
-
-impl Allocator for DeviceMemory {
-    fn allocate(&self, bytes: usize) -> Result<Option<usize>> {
-        // The driver would map all the memory there is before it refused.
-        if bytes > self.capacity {
-            return Ok(None);
-        }
-        // SAFETY: the pool and the stream are live.
-        let allocate =
-            |()| unsafe { result::mem_pool::alloc_async(self.pool as _, bytes, self.stream.cu_stream()) };
-        address(self.stream.context().bind_to_thread().and_then(allocate).map(|address| address as usize))
-    }
-
-    unsafe fn free(&self, address: usize, _: usize) {
-        // SAFETY: the block's last work is on this stream, ahead of the free.
-        let free = |()| unsafe { result::free_async(address as u64, self.stream.cu_stream()) };
-        // It fails only once the context has, which the next call reports.
-        self.stream.context().bind_to_thread().and_then(free).ok();
-    }
-
-    fn trim(&self) -> Result<()> {
-        // SAFETY: the pool is live.
-        let trim = |()| unsafe { result::mem_pool::trim_to(self.pool as _, 0) };
-        self.stream.synchronize().and_then(trim).map_err(failed("release memory"))
-    }
-}
-
-/// Pinned host memory that kernels write to directly.
-pub(super) struct HostMemory(pub Arc<CudaStream>);
-
-impl Allocator for HostMemory {
-    fn allocate(&self, bytes: usize) -> Result<Option<usize>> {
-        // SAFETY: nothing reads the memory before it is written.
-        let allocate = |()| unsafe { result::malloc_host(bytes, sys::CU_MEMHOSTALLOC_DEVICEMAP) };
-        address(self.0.context().bind_to_thread().and_then(allocate).map(|address| address as usize))
-    }
-
-    unsafe fn free(&self, address: usize, _: usize) {
-        // SAFETY: the block came from `allocate`, and its last owner waited for the GPU.
-        self.0.context().bind_to_thread().and_then(|()| unsafe { result::free_host(address as _) }).ok();
     }
 }

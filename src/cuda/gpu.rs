@@ -9,7 +9,8 @@ use cudarc::driver::{CudaContext, CudaSlice, CudaStream, DriverError, result};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use super::driver::{DeviceMemory, Driver, HostMemory, failed};
+use super::allocators::{HostMemory, device_pool};
+use super::driver::{Driver, failed};
 use super::kernels::{Function, KernelStats, Kernels};
 use super::nvrtc::Nvrtc;
 use super::recipe::{Arguments, Context, MAX_ARGUMENT_BYTES, Recipe, Strategy};
@@ -80,14 +81,18 @@ impl Gpu {
             Installation,
             "{name} is sm_{architecture}, and cuarray needs sm_{MIN_ARCHITECTURE} or later; set CUARRAY_DEVICE=cpu to run without it"
         );
-        let kernels = Kernels::new(Nvrtc::find(&Nvrtc::folders(), major, architecture)?, architecture);
+        let mut nvrtc = Nvrtc::find(&Nvrtc::folders(), major, architecture)?;
+        if super::switch("CUARRAY_LINE_INFO")? {
+            nvrtc.options.push(c"--generate-line-info");
+        }
+        let kernels = Kernels::new(nvrtc, architecture);
         let stream = context.new_stream().map_err(&opening)?;
         let counters: CudaSlice<u32> = stream.alloc_zeros(COUNTERS).map_err(&opening)?;
         Ok(Self {
             name,
             card,
             driver_major: major,
-            pool: Pool::new(DeviceMemory::new(stream.clone()).map_err(&opening)?),
+            pool: device_pool(stream.clone())?,
             host_pool: Pool::new(HostMemory(stream.clone())),
             stream,
             kernels,

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use super::disk::DiskCache;
 use super::driver::failed;
-use super::nvrtc::{Nvrtc, OPTIONS};
+use super::nvrtc::Nvrtc;
 use super::source::{HEADERS, Source};
 use crate::error::{Result, error};
 
@@ -60,7 +60,8 @@ pub(super) struct Kernels {
 impl Kernels {
     pub fn new(nvrtc: Nvrtc, architecture: u32) -> Self {
         let mut environment = blake3::Hasher::new();
-        environment.update(format!("{:?}", (nvrtc.version, architecture, OPTIONS, HEADERS)).as_bytes());
+        environment
+            .update(format!("{:?}", (nvrtc.version, architecture, &nvrtc.options, HEADERS)).as_bytes());
         let (entries, compiled, loaded) = Default::default();
         Self { nvrtc, architecture, disk: DiskCache::for_user(), environment, entries, compiled, loaded }
     }

@@ -3,6 +3,7 @@
 //! A step becomes a [`recipe::Recipe`] in the module of its loop shape, which needs no GPU. A recipe's variant is
 //! the key of a compiled kernel, and `source` writes that kernel's text the first time it is seen.
 
+mod allocators;
 mod blas;
 mod describe;
 mod disk;
@@ -30,9 +31,19 @@ pub(crate) use foreign::RawKernel;
 pub(crate) use gpu::{Gpu, Launch};
 pub use kernels::KernelStats;
 
+use crate::error::{Result, error};
 use crate::plan::{LoopShape, Step};
 use recipe::Recipe;
 use tuning::Card;
+
+/// Whether an environment variable is 1.
+fn switch(name: &str) -> Result<bool> {
+    match &*std::env::var_os(name).unwrap_or_default().to_string_lossy() {
+        "" | "0" => Ok(false),
+        "1" => Ok(true),
+        other => Err(error!(Value, "{name} is {other:?}; it must be 0 or 1")),
+    }
+}
 
 /// Arranges a step's loops, and chooses how to run them.
 fn prepare<'s>(step: &'s mut Step, card: &Card) -> Recipe<'s> {

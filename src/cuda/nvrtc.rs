@@ -15,8 +15,7 @@ use crate::error::{Result, ensure, error};
 pub(super) const MIN_MAJOR: u32 = 12;
 
 /// No fast math and no contraction: fusing must not change a result.
-pub(super) const OPTIONS: [&CStr; 3] =
-    [c"--std=c++17", c"--device-as-default-execution-space", c"--fmad=false"];
+const OPTIONS: [&CStr; 3] = [c"--std=c++17", c"--device-as-default-execution-space", c"--fmad=false"];
 
 type Program = *mut c_void;
 type Strings = *const *const c_char;
@@ -28,6 +27,7 @@ pub(super) struct Nvrtc {
     pub version: [c_int; 2],
     /// As it was given to the loader.
     pub path: PathBuf,
+    pub options: Vec<&'static CStr>,
     architectures: Vec<c_int>,
     create:
         unsafe extern "C" fn(*mut Program, *const c_char, *const c_char, c_int, Strings, Strings) -> Status,
@@ -121,6 +121,7 @@ impl Nvrtc {
             Ok(Self {
                 version: [major, minor],
                 path,
+                options: OPTIONS.into(),
                 architectures,
                 create: *library.get("nvrtcCreateProgram")?,
                 compile: *library.get("nvrtcCompileProgram")?,
@@ -145,7 +146,7 @@ impl Nvrtc {
             .collect::<Result<Vec<_>>>()?;
         let (names, texts): (Vec<_>, Vec<_>) =
             headers.iter().map(|(name, text)| (name.as_ptr(), text.as_ptr())).unzip();
-        let options: Vec<_> = OPTIONS.into_iter().chain([&*target]).map(CStr::as_ptr).collect();
+        let options: Vec<_> = self.options.iter().copied().chain([&*target]).map(CStr::as_ptr).collect();
         let mut program = ptr::null_mut();
         // SAFETY: the strings outlive the program, the counts are their lists' lengths, each output gets the room
         // that NVRTC asks for, and the program is destroyed once, last.

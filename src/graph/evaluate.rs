@@ -196,7 +196,9 @@ pub(crate) fn row_major(expression: &Lazy) -> Result<(Arc<Buffer>, usize)> {
 pub(crate) fn fetch<T: Element>(expression: &Lazy) -> Result<Vec<T>> {
     let node = expression.node()?;
     let (device, len) = (node.device()?, node.size());
-    if len * size_of::<T>() > DIRECT_FETCH_BYTES || matches!(node.kind, Kind::Data { .. } | Kind::Stored(_)) {
+    // A mailbox is always recycled, which would hide the result's bounds from a memory checker.
+    let is_direct = len * size_of::<T>() <= DIRECT_FETCH_BYTES && device.pool().recycles();
+    if !is_direct || matches!(node.kind, Kind::Data { .. } | Kind::Stored(_)) {
         let (buffer, offset) = row_major(expression)?;
         // SAFETY: the buffer has that many elements of this node's type from the offset on.
         return unsafe { device.download(&buffer, offset, len) };

@@ -171,6 +171,7 @@ tests! {
 
     #[gpu_only]
     #[alone]
+    #[unsanitized]
     fn a_million_by_a_million(device) {
         let n = 1 << 20;
         let line = device.arange(0.0, n as f32, 1.0)?;

@@ -218,8 +218,7 @@ tests! {
         }
     }
 
-    #[gpu_only]
-    #[alone]
+    #[large]
     fn more_than_two_to_the_32_entries(device) {
         for d in [3, 20] {
             let (a, b) = (points::<f32>(1, 65_553, d, 0.0, 1.0), points::<f32>(2, 65_540, d, 0.0, 1.0));

@@ -115,6 +115,7 @@ tests! {
     }
 
     #[alone]
+    #[unsanitized]
     fn a_chain_of_100_000_ops_runs_in_two_buffers(device) {
         let x = device.arange(0, 64, 1)?;
         let chain = (0..100_000).fold(Expr::from(x), |x, _| x + 1);
@@ -163,6 +164,7 @@ tests! {
         }
     }
 
+    #[unsanitized]
     fn long_chains_of_barriers(device) {
         let x = device.arange(0, 6, 1)?.reshape([2, 3]);
         let shuffled = (0..4000).fold(x.clone(), |x, _| (x + 1).t().reshape([2, 3]));

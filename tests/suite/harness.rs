@@ -1,9 +1,12 @@
 //! Registers each test body once for each device.
 
+use std::path::Path;
 use std::sync::{PoisonError, RwLock};
+use std::time::Instant;
+use std::{env, fs, panic, process};
 
 use cuarray::{Device, Result};
-use libtest_mimic::{Arguments, Trial};
+use libtest_mimic::{Arguments, Failed, Trial};
 
 pub struct Test {
     pub path: &'static str,
@@ -12,11 +15,15 @@ pub struct Test {
     pub alone: bool,
     /// Whether it has no meaning on the CPU, or is too large for it.
     pub gpu_only: bool,
+    /// Whether it takes many gigabytes. That implies the other three flags, and no two such tests run at once.
+    pub large: bool,
+    /// Whether compute-sanitizer leaves it out, as one whose point is load, a subprocess or the pool.
+    pub unsanitized: bool,
 }
 
 inventory::collect!(Test);
 
-/// Declares tests: `fn name(device) { ... }`, where `?` works. `#[alone]` and `#[gpu_only]` set [`Test`]'s flags.
+/// Declares tests: `fn name(device) { ... }`, where `?` works. Attributes such as `#[alone]` set [`Test`]'s flags.
 macro_rules! tests {
     ($($(#[$flag:ident])* fn $name:ident($device:ident) $body:block)*) => {$(
         fn $name($device: &cuarray::Device) -> cuarray::Result<()> {
@@ -25,44 +32,85 @@ macro_rules! tests {
         }
 
         inventory::submit! {
-            #[allow(clippy::needless_update)]
             $crate::harness::Test {
                 $($flag: true,)*
-                ..$crate::harness::Test { path: concat!(module_path!(), "::", stringify!($name)), body: $name, alone: false, gpu_only: false }
+                ..$crate::harness::Test::new(concat!(module_path!(), "::", stringify!($name)), $name)
             }
         }
     )*};
 }
 
+impl Test {
+    pub const fn new(path: &'static str, body: fn(&Device) -> Result<()>) -> Self {
+        Self { path, body, alone: false, gpu_only: false, large: false, unsanitized: false }
+    }
+
+    fn name(&self, on_gpu: bool) -> String {
+        format!("{}::{}", self.path.trim_start_matches("suite::"), if on_gpu { "cuda" } else { "cpu" })
+    }
+
+    fn kind(&self) -> &'static str {
+        match self {
+            Self { large: true, .. } => "large",
+            Self { unsanitized: true, .. } => "unsanitized",
+            _ => "",
+        }
+    }
+
+    fn is_alone(&self) -> bool {
+        self.alone || self.large
+    }
+
+    fn run(&self, on_gpu: bool) -> Result<(), Failed> {
+        static TURNS: [RwLock<()>; 2] = [RwLock::new(()), RwLock::new(())];
+        let device = if on_gpu { Device::auto()? } else { Device::cpu() };
+        if device.is_cuda() != on_gpu {
+            return Err("there is no GPU".into());
+        }
+        let turn = &TURNS[usize::from(on_gpu)];
+        let _alone = self.is_alone().then(|| turn.write().unwrap_or_else(PoisonError::into_inner));
+        let _shared = (!self.is_alone()).then(|| turn.read().unwrap_or_else(PoisonError::into_inner));
+        Ok((self.body)(&device)?)
+    }
+}
+
 pub fn run() -> ! {
-    static TURNS: [RwLock<()>; 2] = [RwLock::new(()), RwLock::new(())];
+    if let Some(queue) = env::var_os("CUARRAY_TEST_QUEUE") {
+        serve(queue.as_ref());
+    }
     // A GPU that is there but cannot be used fails its tests.
-    let gpu = Device::auto();
-    let no_gpu = gpu.as_ref().is_ok_and(|device| !device.is_cuda());
+    let no_gpu = Device::auto().is_ok_and(|device| !device.is_cuda());
     let mut tests: Vec<&Test> = inventory::iter::<Test>().collect();
-    tests.sort_by_key(|test| (test.alone, test.path));
+    tests.sort_by_key(|test| (test.is_alone(), test.path));
     let mut trials = Vec::new();
     for test in tests {
-        for (on_gpu, device) in [(true, gpu.clone()), (false, Ok(Device::cpu()))] {
-            if test.gpu_only && !on_gpu {
-                continue;
-            }
-            let name = format!(
-                "{}::{}",
-                test.path.trim_start_matches("suite::"),
-                if on_gpu { "cuda" } else { "cpu" }
-            );
-            let trial = Trial::test(name, move || {
-                if on_gpu && no_gpu {
-                    return Err("there is no GPU".into());
-                }
-                let turn = &TURNS[usize::from(on_gpu)];
-                let _alone = test.alone.then(|| turn.write().unwrap_or_else(PoisonError::into_inner));
-                let _shared = (!test.alone).then(|| turn.read().unwrap_or_else(PoisonError::into_inner));
-                Ok((test.body)(&device?)?)
-            });
-            trials.push(trial.with_ignored_flag(on_gpu && no_gpu));
+        for on_gpu in [true, false].into_iter().filter(|&on_gpu| on_gpu || !(test.gpu_only || test.large)) {
+            let trial = Trial::test(test.name(on_gpu), move || test.run(on_gpu));
+            trials.push(trial.with_kind(test.kind()).with_ignored_flag(on_gpu && no_gpu));
         }
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit()
+}
+
+/// Runs GPU tests for `scripts/gpu-suite.sh`. The folder has a file `<rank> <name>` for each, and of the processes that
+/// share it, the one that deletes a file runs its test.
+fn serve(queue: &Path) -> ! {
+    let mut files: Vec<_> = fs::read_dir(queue).unwrap().map(|entry| entry.unwrap().file_name()).collect();
+    files.sort();
+    for file in files.iter().filter(|file| fs::remove_file(queue.join(file)).is_ok()) {
+        let name = file.to_str().and_then(|file| file.split(' ').next_back()).unwrap();
+        let test = inventory::iter::<Test>().find(|test| test.name(true) == name).unwrap();
+        println!("@ start {name}");
+        let start = Instant::now();
+        let outcome = panic::catch_unwind(|| test.run(true)).unwrap_or_else(|_| Err("panicked".into()));
+        // The other processes need the memory. This also finds a kernel that failed after the test's last wait.
+        let health = Device::auto().and_then(|device| device.release_cached_memory());
+        let outcome = outcome.and(health.clone().map_err(Failed::from));
+        let word = outcome.map_err(|why| println!("{}", why.message().unwrap_or_default()));
+        println!("@ {} {name} {:.2}", word.map_or("FAILED", |()| "ok"), start.elapsed().as_secs_f64());
+        if health.is_err() {
+            process::exit(1);
+        }
+    }
+    process::exit(0)
 }

@@ -27,8 +27,7 @@ fn probe(x: &Array<u8>) -> Result<Vec<u8>> {
 }
 
 tests! {
-    #[gpu_only]
-    #[alone]
+    #[large]
     fn segments(device) {
         let x = pattern(device)?;
         let mut counts = vec![0; 251];
@@ -38,8 +37,7 @@ tests! {
         assert_eq!(ndimage::sum_labels(x.less(251), &Regions::up_to(x.less(251), 4))?.to_vec()?, [LEN as f64, 0.0, 0.0, 0.0]);
     }
 
-    #[gpu_only]
-    #[alone]
+    #[large]
     fn components(device) {
         // Stripes that run the whole height, in enough rows for 64-bit indices.
         let row = device.array(&Vec::from_iter((0..COLUMNS).map(value)), [COLUMNS])?;
@@ -49,8 +47,7 @@ tests! {
         assert!(labels.equal(device.array(&expected, [COLUMNS])?).all(..).item()?);
     }
 
-    #[gpu_only]
-    #[alone]
+    #[large]
     fn map(device) {
         let mut x = pattern(device)?;
         assert_eq!(probe(&x)?, PROBES.map(value));
@@ -61,8 +58,7 @@ tests! {
         assert_eq!(probe(&x)?, PROBES.map(|at| value(at) + 2));
     }
 
-    #[gpu_only]
-    #[alone]
+    #[large]
     fn reduce(device) {
         let mut x = pattern(device)?;
         x.set(s![-1], 255)?;
@@ -76,8 +72,7 @@ tests! {
         assert!(x.reshape([ROWS, COLUMNS]).sum(1).to_vec()? == rows, "the row sums differ");
     }
 
-    #[gpu_only]
-    #[alone]
+    #[large]
     fn argmax(device) {
         let mut x = device.zeros::<u8>([LEN])?;
         for position in [LEN - 1, (1 << 32) + 77, (1 << 31) + 6] {
@@ -87,8 +82,7 @@ tests! {
         assert_eq!(x.slice(s![..(1_usize << 31) + 7]).argmax(..).item()?, 2_147_483_654);
     }
 
-    #[gpu_only]
-    #[alone]
+    #[large]
     fn take_and_put(device) {
         let mut x = pattern(device)?;
         assert_eq!(x.take(PROBES, 0).to_vec()?, PROBES.map(value));

@@ -89,6 +89,7 @@ tests! {
     }
 
     #[gpu_only]
+    #[unsanitized]
     fn a_sum_of_a_third_of_a_billion_ones_is_exact(device) {
         assert_eq!(device.ones::<f32>([(1 << 28) + (1 << 26)])?.sum(..).item()?, 335_544_320.0);
     }

@@ -53,6 +53,7 @@ tests! {
     }
 
     #[alone]
+    #[unsanitized]
     fn stats_follow_arrays_and_blocks_are_reused(device) {
         device.release_cached_memory()?;
         device.reset_peak_memory();

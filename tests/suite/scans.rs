@@ -138,8 +138,7 @@ tests! {
         assert_error(x.take([0, 7], 1).cumsum(1).eval(), ErrorKind::Index, &["take", "index 7"]);
     }
 
-    #[gpu_only]
-    #[alone]
+    #[large]
     fn past_32_bits(device) {
         const LEN: usize = (1 << 32) + 100_003;
         let ones = device.ones::<u8>([1])?.broadcast_to([LEN]);

@@ -220,8 +220,7 @@ tests! {
         assert_error(x.searchsorted(1.0).eval(), ErrorKind::Shape, &["searchsorted", "[2, 3]"]);
     }
 
-    #[gpu_only]
-    #[alone]
+    #[large]
     fn past_32_bits(device) {
         const REPEATS: usize = (1 << 32) / 251 + 999;
         let row: Vec<u8> = (0..251).map(|i| (i * 97 % 251) as u8).collect();
