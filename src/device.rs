@@ -8,7 +8,7 @@ use crate::cuda::{Gpu, KernelStats, Launch};
 use crate::dtype::{DType, Element};
 use crate::error::{Result, error};
 use crate::memory::{Buffer, MemoryStats, Pool};
-use crate::plan::{LoopShape, Memory, Nest, Product, Step, Twice};
+use crate::plan::{LoopShape, Memory, Product, Step};
 
 /// Where arrays live and expressions run: an NVIDIA GPU, or the CPU.
 ///
@@ -191,16 +191,14 @@ impl Device {
     /// # Safety
     /// They are initialised, and inside a buffer of this device.
     pub(crate) unsafe fn send(&self, address: usize, bytes: usize, to: &Self) -> Result<Arc<Buffer>> {
-        let Some(gpu) = self.0 else {
+        if !self.is_cuda() {
             // SAFETY: the CPU's buffers are host memory.
             return to.upload(unsafe { std::slice::from_raw_parts(address as *const u8, bytes) });
-        };
-        let host = Self::cpu().allocate(bytes)?;
-        if bytes > 0 {
-            // SAFETY: the caller vouches for the source, and the new buffer has this size.
-            unsafe { gpu.download(address, host.address() as *mut u8, bytes) }?;
         }
-        // SAFETY: the download filled the buffer.
+        let host = Self::cpu().allocate(bytes)?;
+        // SAFETY: the caller vouches for the source, and the new buffer has this size.
+        unsafe { self.copy_out(address, host.address() as *mut u8, bytes) }?;
+        // SAFETY: the copy filled the buffer.
         if to.is_cuda() { unsafe { Self::cpu().send(host.address(), bytes, to) } } else { Ok(host) }
     }
 
@@ -221,16 +219,11 @@ impl Device {
     pub(crate) unsafe fn run(&self, step: &mut Step, faults: usize) -> Result<()> {
         // SAFETY: each has this function's contract.
         unsafe {
-            if let LoopShape::Twice(twice) = &step.shape
-                && !self.fuses(&step.body, twice)
-            {
-                return self.run_bands(&step.body, twice, faults);
-            }
-            match (self.0, Product::recognise(step)) {
-                (Some(gpu), Some(product)) => gpu.multiply(product),
-                (Some(gpu), None) => gpu.run(step, faults),
-                (None, Some(product)) => cpu::multiply(&product),
-                (None, None) => cpu::run(step, faults),
+            match self.route(step) {
+                Route::Kernels(gpu) => gpu.run(step, faults),
+                Route::Cublas(gpu) => gpu.multiply(Product::new(&step.body)),
+                Route::Cpu => cpu::run(step, faults),
+                Route::Bands => self.run_bands(step, faults),
             }
         }
     }
@@ -243,36 +236,53 @@ impl Device {
     pub(crate) unsafe fn repeat(&self, step: &mut Step, faults: usize, memo: &mut Memo) -> Result<()> {
         // SAFETY: each has this function's contract.
         unsafe {
-            match (self.0, &step.shape) {
-                _ if Product::recognise(step).is_some() => self.run(step, faults),
-                (_, LoopShape::Twice(twice)) if !self.fuses(&step.body, twice) => {
-                    self.run_bands(&step.body, twice, faults)
-                }
-                (Some(gpu), _) => gpu.repeat(step, faults, &mut memo.0),
-                // A map with its loops rearranged is still the same map.
-                (None, LoopShape::Map) => cpu::run(step, faults),
-                (None, _) => cpu::run(&mut step.clone(), faults),
+            match *memo.route.get_or_insert_with(|| self.route(step)) {
+                Route::Kernels(gpu) => gpu.repeat(step, faults, &mut memo.launch),
+                Route::Cublas(gpu) => gpu.multiply(Product::new(&step.body)),
+                // A map with its loops rearranged is still the same map, and a product's stay as they are.
+                Route::Cpu if step.epilogue().is_none() => cpu::run(step, faults),
+                Route::Cpu => cpu::run(&mut step.clone(), faults),
+                Route::Bands => self.run_bands(step, faults),
             }
         }
     }
 
-    /// Whether it has one loop for both reductions.
-    fn fuses(&self, body: &Nest, twice: &Twice) -> bool {
-        self.0.is_some_and(|gpu| gpu.fuses(body, twice))
+    fn route(&self, step: &Step) -> Route {
+        match (self.0, &step.shape) {
+            (Some(gpu), LoopShape::Twice(twice)) if gpu.fuses(&step.body, twice) => Route::Kernels(gpu),
+            (_, LoopShape::Twice(_)) => Route::Bands,
+            (Some(gpu), LoopShape::Product) => Route::Cublas(gpu),
+            (Some(gpu), _) => Route::Kernels(gpu),
+            (None, _) => Route::Cpu,
+        }
     }
 
     /// # Safety
     /// As for [`Self::run`].
-    unsafe fn run_bands(&self, body: &Nest, twice: &Twice, faults: usize) -> Result<()> {
+    unsafe fn run_bands(&self, step: &Step, faults: usize) -> Result<()> {
+        let LoopShape::Twice(twice) = &step.shape else { unreachable!("no other shape has bands") };
         let buffer = Memory::Buffer(self.allocate(twice.band_bytes())?);
         // SAFETY: a band's operands are parts of the step's, but for the buffer, which is its own and large enough.
-        twice.bands(body, buffer).try_for_each(|mut band| unsafe { self.run(&mut band, faults) })
+        twice.bands(&step.body, buffer).try_for_each(|mut band| unsafe { self.run(&mut band, faults) })
     }
+}
+
+/// What runs a step.
+#[derive(Clone, Copy)]
+enum Route {
+    Kernels(&'static Gpu),
+    Cublas(&'static Gpu),
+    Cpu,
+    /// Plain reductions, where the device has no one loop for both of a [`LoopShape::Twice`].
+    Bands,
 }
 
 /// What a device remembers about a step from one [`Device::repeat`] to the next.
 #[derive(Default)]
-pub(crate) struct Memo(Option<Box<Launch>>);
+pub(crate) struct Memo {
+    route: Option<Route>,
+    launch: Option<Box<Launch>>,
+}
 
 /// See [`Device::mailbox`].
 pub(crate) struct Mailbox<'d> {

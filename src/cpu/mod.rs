@@ -23,10 +23,9 @@ mod reduce;
 mod segment;
 
 pub(crate) use heap::{copy, pool, prefer_huge_pages};
-pub(crate) use product::multiply;
 
 use crate::error::Result;
-use crate::plan::{LoopShape, Step};
+use crate::plan::{LoopShape, Product, Step};
 
 /// # Safety
 /// As for `Device::run`.
@@ -41,6 +40,7 @@ pub(crate) unsafe fn run(step: &mut Step, faults: usize) -> Result<()> {
                     reduce::run(body, *axes, epilogue, faults);
                 }
             }
+            LoopShape::Product => product::run(&Product::new(body)),
             LoopShape::Twice(_) => unreachable!("the device runs it in bands"),
             LoopShape::Ordered { order, epilogue } => order::run(body, *order, epilogue, faults)?,
             LoopShape::Segment { epilogue } => segment::run(body, epilogue, faults)?,

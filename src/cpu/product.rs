@@ -5,7 +5,6 @@ use matrixmultiply::{cgemm, dgemm, sgemm, zgemm};
 
 use super::threads::Threads;
 use crate::dtype::DType;
-use crate::error::Result;
 use crate::plan::{Matrix, Product};
 
 /// Rows and columns: enough that packing the factors for each tile costs little.
@@ -16,7 +15,7 @@ const PRODUCTS_PER_WORK: usize = 8;
 
 /// # Safety
 /// The matrices are in host memory, and no one else uses the results'. They are not half precision.
-pub(crate) unsafe fn multiply(product: &Product) -> Result<()> {
+pub(super) unsafe fn run(product: &Product) {
     let ([m, n, k], size) = (product.extents, product.dtype.size() as isize);
     let (down, across) = (m.div_ceil(TILE[0]), n.div_ceil(TILE[1]));
     let threads = Threads::for_work(product.count() * m * n * k / PRODUCTS_PER_WORK);
@@ -43,10 +42,9 @@ pub(crate) unsafe fn multiply(product: &Product) -> Result<()> {
                     DType::F64 => call!(dgemm, 1.0, 0.0),
                     DType::Complex32 => call!(cgemm, [1.0, 0.0], [0.0; 2], Standard, Standard),
                     DType::Complex64 => call!(zgemm, [1.0, 0.0], [0.0; 2], Standard, Standard),
-                    other => unreachable!("no product of {other} is marked on the CPU"),
+                    other => unreachable!("no product of {other} is planned on the CPU"),
                 }
             }
         }
     });
-    Ok(())
 }

@@ -109,7 +109,7 @@ fn data_type(dtype: DType) -> c_int {
         DType::Complex32 => 4,
         DType::Complex64 => 5,
         DType::Bf16 => 14,
-        other => unreachable!("no product of {other} is marked"),
+        other => unreachable!("no product of {other} is planned"),
     }
 }
 

@@ -59,6 +59,7 @@ fn prepare<'s>(step: &'s mut Step, card: &Card) -> Recipe<'s> {
         LoopShape::Twice(twice) => pairwise::Choice::folding(body, twice, card)
             .expect("the device asked first")
             .fold(body, twice, card),
+        LoopShape::Product => unreachable!("the device gives it to cuBLAS"),
         LoopShape::Ordered { order, epilogue } => order::prepare(body, *order, epilogue, card),
         LoopShape::Segment { epilogue } => segment::prepare(body, epilogue, card),
     }

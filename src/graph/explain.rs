@@ -67,6 +67,7 @@ pub(crate) fn explain(roots: &[Arc<Node>]) -> Result<Explanation> {
                 let axes: Vec<_> = axes.iter().collect();
                 format!("reduce {extents:?} along {axes:?}: {body}; then {}", operations(epilogue))
             }
+            LoopShape::Product => format!("matmul {extents:?}: {}", step.body.operands[0].dtype),
             LoopShape::Twice(twice) => {
                 let [axes, across] = [twice.axes, twice.across].map(|axes| axes.iter().collect::<Vec<_>>());
                 let [middle, last] = [&twice.middle, &twice.epilogue].map(operations);

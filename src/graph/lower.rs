@@ -7,7 +7,6 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::node::{Fault, Kind, Node, Over};
-use super::product::is_product;
 use super::schedule::{Job, Planned, ScalarNodes, Scatter, Store};
 use crate::dtype::{DType, Scalar};
 use crate::layout::{Dims, Layout};
@@ -17,6 +16,11 @@ use crate::program::{Action, Instr, Reg};
 
 /// One step that does all the jobs. They have one shape, and any folds in them share a pass.
 pub(super) fn lower<'g>(jobs: &[&Job<'g>], store: &mut Store<'g>) -> Lowered<'g> {
+    if let Kind::Product = jobs[0].value.kind {
+        let step = Box::new(super::product::lower(jobs[0], store));
+        let planned = Planned { step, faults: Vec::new(), scalar_nodes: ScalarNodes::new(), memo: None };
+        return Lowered { planned, folds: SmallVec::new() };
+    }
     loop {
         let mut lowering = Lowering::new(store);
         lowering.open.nest.extents = Dims::from_slice(&jobs[0].layout.shape);
@@ -206,7 +210,7 @@ impl<'g, 's> Lowering<'g, 's> {
                 }
                 self.open.emit(dtype, Action::Folded { fold: fold as u16 })
             }
-            Kind::Fold { .. } | Kind::Assemble(_) => {
+            Kind::Fold { .. } | Kind::Assemble(_) | Kind::Product => {
                 self.store.force(node);
                 self.load_result(node, path)?
             }
@@ -254,7 +258,6 @@ impl<'g, 's> Lowering<'g, 's> {
 /// Whether two folds can be one kernel.
 pub(super) fn share_pass(a: &Node, b: &Node) -> bool {
     match (&a.kind, &b.kind) {
-        _ if is_product(a) || is_product(b) => std::ptr::eq(a, b),
         (Kind::Fold { over: Over::Ordered(Ordered::Scan(_) | Ordered::Compact), .. }, _) => {
             std::ptr::eq(a, b)
         }

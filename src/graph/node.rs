@@ -84,6 +84,8 @@ pub(crate) enum Kind {
     },
     /// Each input is written to its layout in a row-major result. Only found below `Stored`.
     Assemble(Vec<Layout>),
+    /// The matrix products of two inputs that are `Data` or `Stored`. Only found below `Stored`.
+    Product,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -126,7 +128,7 @@ impl Fault {
 impl Kind {
     /// Whether the inputs run in this node's kernel.
     fn fuses(&self) -> bool {
-        !matches!(self, Self::Stored(_) | Self::Assemble(_))
+        !matches!(self, Self::Stored(_) | Self::Assemble(_) | Self::Product)
     }
 
     #[inline]
@@ -137,7 +139,7 @@ impl Kind {
             Self::Fold { .. } => 8,
             Self::Bound { .. } | Self::Take { .. } => 4,
             Self::Scalar(_) => 2,
-            Self::Cast | Self::Select | Self::View(_) | Self::Assemble(_) => 1,
+            Self::Cast | Self::Select | Self::View(_) | Self::Assemble(_) | Self::Product => 1,
         }
     }
 

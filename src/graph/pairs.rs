@@ -1,7 +1,7 @@
 //! Keeps a matrix over pairs of points from being stored when it is only reduced.
 
 use super::schedule::{Plan, Planned};
-use crate::plan::{LoopShape, Pairwise, Product, Role, Twice};
+use crate::plan::{LoopShape, Pairwise, Role, Twice};
 
 /// A smaller matrix costs next to nothing to store.
 const FEWEST_PAIRS: usize = 1 << 12;
@@ -25,8 +25,7 @@ impl Plan {
         let slot = first.slots(Role::Store).next().filter(|&slot| slot >= wanted)?;
         let is_whole = self.slots[slot] == epilogue.size() * epilogue.operands.last()?.dtype.size();
         (is_whole && epilogue.size() >= FEWEST_PAIRS).then_some(())?;
-        // A library runs a matrix product, and only into memory.
-        Pairwise::recognise(&first.step.body, *axes).filter(|_| Product::recognise(&first.step).is_none())?;
+        Pairwise::recognise(&first.step.body, *axes)?;
         let readers =
             self.steps.iter().enumerate().filter(|(_, step)| step.slots(Role::Load).any(|read| read == slot));
         let joined = readers.map(|(reader, second)| {

@@ -1,14 +1,16 @@
-//! Matrix products.
-//!
-//! One is a sum over a broadcast product, like any other. Where a library can run it, the product is marked, its
-//! operands are in memory, and nothing is fused after it.
+//! Matrix products. A library runs them, from factors in memory, and nothing fuses with that.
 
+use std::sync::Arc;
+
+use smallvec::smallvec;
+
+use super::schedule::{Job, Store};
 use super::{Kind, Lazy, Node};
 use crate::dtype::DType;
 use crate::error::{Result, ensure, error};
-use crate::layout::{AxisSet, Dims, broadcast_shapes};
-use crate::op::{self, Reducer};
-use crate::plan::blas_layout;
+use crate::layout::{AxisSet, Dims, Layout, View, broadcast_shapes, checked_size};
+use crate::op::Reducer;
+use crate::plan::{LoopShape, Memory, Nest, Operand, Role, Step, blas_layout};
 
 impl Lazy {
     /// NumPy's `matmul`.
@@ -24,21 +26,24 @@ impl Lazy {
             let b = if to.len() == 1 { other.expand_dims(1) } else { other.clone() };
             let ((a_batch, [m, k]), (b_batch, [depth, n])) = (split(a.node()?), split(b.node()?));
             ensure!(k == depth, Shape, "shapes {from:?} and {to:?} do not align: {k} is not {depth}");
-            let mut shape: Dims = broadcast_shapes(a_batch, b_batch).map_err(|_| {
+            let batch = broadcast_shapes(a_batch, b_batch).map_err(|_| {
                 error!(Shape, "the leading axes of shapes {from:?} and {to:?} do not broadcast")
             })?;
+            let (mut matrices, mut shape) = (batch.clone(), batch);
+            matrices.extend([m, n]);
             shape.extend((from.len() > 1).then_some(m));
             shape.extend((to.len() > 1).then_some(n));
 
             // A sum of our own is as quick for dot products, and needs no library.
-            let is_plain = !left.dtype.is_inexact() || k == 0 || shape.contains(&0) || (m, n) == (1, 1);
+            let is_plain =
+                !left.dtype.is_inexact() || k == 0 || checked_size(&shape)? == 0 || (m, n) == (1, 1);
             let product = if is_plain {
                 let [a, b] = [a, b].map(|factor| factor.cast(left.dtype.working()));
-                sum_over_last(&a, &b, &op::MULTIPLY)
+                sum_of_terms(&a, &b)
             } else {
                 let dtype = left.device()?.product_type(left.dtype);
-                let (a, b) = (in_memory(&a, dtype)?, in_memory(&b, dtype)?);
-                sum_over_last(&a, &b, &op::MATMUL).cast(dtype).stored()
+                let factors = smallvec![in_memory(&a, dtype)?, in_memory(&b, dtype)?];
+                Node::new(Kind::Product, dtype, matrices, factors)?.stored().into()
             };
             Ok(product.cast(left.dtype).reshape(&shape))
         })
@@ -51,22 +56,19 @@ fn split(node: &Node) -> (&[usize], [usize; 2]) {
     (batch, *matrix)
 }
 
-/// Sums `multiply(a, b)` over the last of the axes `[.., m, n, k]`.
-fn sum_over_last(a: &Lazy, b: &Lazy, multiply: &'static op::Op) -> Lazy {
+/// Sums `a * b` over the last of the axes `[.., m, n, k]`.
+fn sum_of_terms(a: &Lazy, b: &Lazy) -> Lazy {
     let columns = b.view(|shape| {
         let mut order: Dims = (0..shape.len()).collect();
         order.swap(shape.len() - 2, shape.len() - 1);
-        crate::layout::View::permute(shape, &order)
+        View::permute(shape, &order)
     });
-    let terms = Lazy::apply(multiply, &[&a.expand_dims(-2), &columns.expand_dims(-3)]);
-    terms.then(|node| {
-        let last = AxisSet::from_iter([node.shape.len() - 1]);
-        Ok(terms.cast(node.dtype.working()).reduce(Reducer::Sum, last, false, None))
-    })
+    let terms = a.expand_dims(-2) * columns.expand_dims(-3);
+    terms.then(|node| Ok(terms.reduce(Reducer::Sum, AxisSet::from_iter([node.shape.len() - 1]), false, None)))
 }
 
 /// The same matrices, stored in a way that BLAS can read. A transpose or a block of an array is that already.
-fn in_memory(matrices: &Lazy, dtype: DType) -> Result<Lazy> {
+fn in_memory(matrices: &Lazy, dtype: DType) -> Result<Arc<Node>> {
     let matrices = matrices.cast(dtype);
     let node = matrices.node()?;
     if let Kind::Data { layout, .. } | Kind::Stored(layout) = &node.kind
@@ -74,14 +76,34 @@ fn in_memory(matrices: &Lazy, dtype: DType) -> Result<Lazy> {
         && batch.iter().all(|&stride| stride >= 0)
         && blas_layout(split(node).1, strides).is_some()
     {
-        return Ok(matrices);
+        return Ok(node.clone());
     }
-    Ok(matrices.copy().stored())
+    matrices.copy().stored().node().cloned()
 }
 
-/// Whether a fold is one that a library runs, and so shares its pass with no other.
-pub(super) fn is_product(fold: &Node) -> bool {
-    let terms = &fold.inputs[0];
-    let terms = if let Kind::Cast = terms.kind { &terms.inputs[0] } else { terms };
-    matches!(terms.kind, Kind::Apply(op) if *op == op::MATMUL)
+/// The step for a job whose value is a [`Kind::Product`].
+pub(super) fn lower<'g>(job: &Job<'g>, store: &mut Store<'g>) -> Step {
+    let (product, factors) = (job.value, &job.value.inputs);
+    let (batch, [_, k]) = (split(product).0, split(&factors[0]).1);
+    // `matrix_axes` says which of the layout's last two axes, if either, moves along each of `[m, n, k]`.
+    let operand = |role, memory, layout: &Layout, matrix_axes: [Option<usize>; 3]| {
+        let shape: Dims = batch.iter().chain(&layout.shape[layout.shape.len() - 2..]).copied().collect();
+        let own = layout.broadcast_strides(&shape);
+        let mut strides = Dims::from_slice(&own[..batch.len()]);
+        strides.extend(matrix_axes.map(|axis| axis.map_or(0, |axis| own[batch.len() + axis])));
+        Operand { role, dtype: product.dtype, memory, offset: layout.offset, strides, pitch: 0, choices: 1 }
+    };
+    let mut factor = |node: &'g Node, matrix_axes| match &node.kind {
+        Kind::Stored(layout) => {
+            operand(Role::Load, Memory::Slot(store.slot_of(&node.inputs[0])), layout, matrix_axes)
+        }
+        _ => operand(Role::Load, Memory::Buffer(node.storage().0.clone()), node.storage().1, matrix_axes),
+    };
+    let operands = smallvec![
+        factor(&factors[0], [Some(0), None, Some(1)]),
+        factor(&factors[1], [None, Some(1), Some(0)]),
+        operand(Role::Store, Memory::Slot(job.slot), &job.layout, [Some(0), Some(1), None]),
+    ];
+    let extents = product.shape.iter().copied().chain([k]).collect();
+    Step { body: Nest { extents, operands, ..Nest::default() }, shape: LoopShape::Product }
 }

@@ -10,7 +10,7 @@ use super::lower::{Lowered, lower, share_pass};
 use super::node::{ACCESS_WEIGHT, Fault, Kind, MAX_WEIGHT, Node};
 use crate::device::Memo;
 use crate::layout::Layout;
-use crate::plan::{Role, Step};
+use crate::plan::{LoopShape, Role, Step};
 
 /// How many of the latest steps a job looks at for one to join.
 const MERGE_WINDOW: usize = 16;
@@ -253,11 +253,11 @@ impl Group<'_> {
     /// Whether the other's job has the same loops, and reads or writes a buffer that the first job here does.
     fn accepts(&self, other: &Self, store: &Store) -> bool {
         let jobs = &store.jobs;
+        let (ours, theirs) = (&self.lowered.planned.step, &other.lowered.planned.step);
         let same_loops = match (self.lowered.folds.first(), other.lowered.folds.first()) {
             (Some(a), Some(b)) => share_pass(a, b),
-            (a, b) => a.is_none() && b.is_none(),
+            _ => matches!((&ours.shape, &theirs.shape), (LoopShape::Map, LoopShape::Map)),
         };
-        let (ours, theirs) = (&self.lowered.planned.step, &other.lowered.planned.step);
         same_loops
             && jobs[self.jobs[0]].layout.shape == jobs[other.jobs[0]].layout.shape
             && ours

@@ -75,7 +75,7 @@ impl Signature {
                 self.placement(layout);
             }
             Kind::Stored(layout) | Kind::Position(layout) => self.placement(layout),
-            Kind::Scalar(_) | Kind::Cast | Kind::Select => {}
+            Kind::Scalar(_) | Kind::Cast | Kind::Select | Kind::Product => {}
             Kind::Apply(op) => op.hash(self),
             Kind::Bound { extent, fault } => (extent, fault).hash(self),
             Kind::View(view) => view.hash(self),

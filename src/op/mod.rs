@@ -27,7 +27,6 @@ mod custom;
 mod logic;
 mod math;
 mod parts;
-mod product;
 mod random;
 mod trigonometry;
 
@@ -36,7 +35,6 @@ pub(crate) use custom::custom;
 pub(crate) use logic::*;
 pub(crate) use math::*;
 pub(crate) use parts::*;
-pub(crate) use product::*;
 pub(crate) use random::*;
 pub(crate) use reducer::{Reducer, Statistic};
 pub(crate) use row::{Arm, Op, Output};

@@ -40,6 +40,9 @@ pub(crate) enum LoopShape {
     /// skips the value. The reducers are `Sum`, `Min` and `Max` of `i64`, `u64` or `f64`, and `Sum` of `bool`.
     /// Results must not depend on timing or on the number of threads.
     Segment { epilogue: Box<Nest> },
+    /// Matrix products, which a library runs. The body has the extents `[.., m, n, k]`, the operands `[a, b, c]` and
+    /// no program. See [`Product`].
+    Product,
     /// A scan, a compaction, a sort, a selection or a labelling. The epilogue runs once for each result.
     Ordered { order: Ordered, epilogue: Box<Nest> },
 }
@@ -47,7 +50,7 @@ pub(crate) enum LoopShape {
 impl Step {
     pub fn epilogue(&self) -> Option<&Nest> {
         match &self.shape {
-            LoopShape::Map => None,
+            LoopShape::Map | LoopShape::Product => None,
             LoopShape::Reduce { epilogue, .. }
             | LoopShape::Segment { epilogue }
             | LoopShape::Ordered { epilogue, .. } => Some(epilogue),
@@ -76,7 +79,7 @@ impl Step {
 
     fn split_mut(&mut self) -> (&mut Nest, [Option<&mut Nest>; 2]) {
         let others = match &mut self.shape {
-            LoopShape::Map => [None, None],
+            LoopShape::Map | LoopShape::Product => [None, None],
             LoopShape::Reduce { epilogue, .. }
             | LoopShape::Segment { epilogue }
             | LoopShape::Ordered { epilogue, .. } => [None, Some(&mut **epilogue)],

@@ -1,10 +1,8 @@
 //! A step that is a batch of matrix products, which a library runs.
 
-use super::{LoopShape, Operand, Role, Step};
+use super::{Nest, Operand};
 use crate::dtype::DType;
 use crate::layout::Dims;
-use crate::op;
-use crate::program::Action;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Matrix {
@@ -40,33 +38,14 @@ pub(crate) struct Product {
 }
 
 impl Product {
-    /// The product, if the step is one that `Lazy::matmul` built: a sum over the last of `[.., m, n, k]`.
-    #[inline]
-    pub fn recognise(step: &Step) -> Option<Self> {
-        let LoopShape::Reduce { epilogue, .. } = &step.shape else { return None };
-        let body = &step.body;
-        let args = body.program.iter().find_map(|instr| match instr.action {
-            Action::Apply { op, args } if *op == op::MATMUL => Some(args),
-            _ => None,
-        })?;
-        let source = |mut reg| loop {
-            match body.program[usize::from(reg)].action {
-                Action::Cast { value } => reg = value,
-                Action::Load { operand, .. } => return Some(&body.operands[usize::from(operand)]),
-                _ => return None,
-            }
-        };
-        let (a, b, [c]) = (source(args[0])?, source(args[1])?, &epilogue.operands[..]) else { return None };
-        (c.role == Role::Store && c.dtype == a.dtype).then(|| Self::new(&body.extents, [a, b, c]))
-    }
-
-    fn new(extents: &[usize], operands: [&Operand; 3]) -> Self {
+    /// From the body of a [`LoopShape::Product`](super::LoopShape::Product).
+    pub fn new(Nest { extents, operands, .. }: &Nest) -> Self {
+        let [a, b, c] = [0, 1, 2].map(|ordinal| &operands[ordinal]);
         let [m, n, k] = [3, 2, 1].map(|back| extents.len() - back);
         let matrix = |operand: &Operand, axes: [usize; 2]| Matrix {
             address: operand.address(),
             strides: axes.map(|axis| operand.strides[axis]),
         };
-        let [a, b, c] = operands;
         let mut product = Self {
             dtype: a.dtype,
             extents: [extents[m], extents[n], extents[k]],
@@ -76,7 +55,7 @@ impl Product {
         for axis in (0..m).rev().filter(|&axis| extents[axis] > 1) {
             product.enclose(Batch {
                 extent: extents[axis],
-                strides: operands.map(|operand| operand.strides[axis]),
+                strides: [a, b, c].map(|operand| operand.strides[axis]),
             });
         }
         product
