@@ -142,13 +142,21 @@ impl Device {
         let bytes: &[u8] = bytemuck::cast_slice(data);
         let buffer = self.allocate(bytes.len())?;
         // SAFETY: the buffer is new and has the size of the data.
+        unsafe { self.copy_in(bytes, buffer.address()) }?;
+        Ok(buffer)
+    }
+
+    /// # Safety
+    /// `to` has room for the bytes in a buffer of this device, and no one else uses it.
+    pub(crate) unsafe fn copy_in(&self, bytes: &[u8], to: usize) -> Result<()> {
+        // SAFETY: the caller vouches for the target.
         unsafe {
             match self.0 {
-                Some(gpu) => gpu.upload(bytes, buffer.address())?,
-                None => cpu::copy(bytes.as_ptr(), buffer.address() as *mut u8, bytes.len()),
+                Some(gpu) => gpu.upload(bytes, to)?,
+                None => cpu::copy(bytes.as_ptr(), to as *mut u8, bytes.len()),
             }
         }
-        Ok(buffer)
+        Ok(())
     }
 
     /// # Safety
