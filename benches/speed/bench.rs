@@ -45,16 +45,24 @@ pub struct Bench<'a> {
     mode: Mode<'a>,
     rng: RefCell<StdRng>,
     share: Cell<f64>,
+    /// Whether cases run at their full size.
+    is_whole: bool,
 }
 
 impl<'a> Bench<'a> {
     pub fn new(device: &'a Device, name: &'a str, mode: Mode<'a>) -> Self {
-        Self { device, name, mode, rng: RefCell::new(StdRng::seed_from_u64(0)), share: Cell::new(1.0) }
+        let rng = RefCell::new(StdRng::seed_from_u64(0));
+        Self { device, name, mode, rng, share: Cell::new(1.0), is_whole: device.is_cuda() }
+    }
+
+    /// For cases whose sizes suit the CPU as they are.
+    pub fn whole(self) -> Self {
+        Self { is_whole: true, ..self }
     }
 
     /// How many of `rows`, each of `work` elements, to run: on the CPU, only what is quick.
     pub fn fit(&self, rows: usize, work: usize) -> usize {
-        let fitted = if self.device.is_cuda() { rows } else { (CPU_WORK / work).clamp(1, rows) };
+        let fitted = if self.is_whole { rows } else { (CPU_WORK / work).clamp(1, rows) };
         self.share.set(fitted as f64 / rows as f64);
         fitted
     }

@@ -26,7 +26,7 @@ const USAGE: &str = "\
 usage: speed [--quick] [--serial] [REGEX]
 
   REGEX     runs what it matches: a case (reduce/sum_rows), a sweep point (sweep/f32/2xN/sum0),
-            or a whole part: yardstick, sweep, lengths or latency. The default is everything.
+            or a whole part: yardstick, cpu, sweep, lengths or latency. The default is everything.
   --quick   skips criterion and the ndarray timings, and prints each row as it is measured
   --serial  does not compile the kernels from several threads first, so that a crash names its case";
 
@@ -121,6 +121,7 @@ fn run() -> Outcome {
     let (options, mut tally) = (Options::parse(std::env::args().skip(1))?, Tally::default());
     println!("device: {device} ({})", device.name());
     yardstick(&device, &options, &mut tally)?;
+    cases::cpu::run(&device, &options, &mut tally)?;
     sweep::run(&device, &options, &mut tally)?;
     lengths::run(&device, &options, &mut tally)?;
     if options.selects("latency", "latency") {

@@ -87,7 +87,7 @@ fn time_cdist<T: cuarray::Float<Wide = T> + NdFloat + Value>(
     b.time(size_of::<T>() * (rows * n + (rows + n) * d), || cdist(&u.array, &v.array, metric), &reference)
 }
 
-fn add_normal(cases: &mut Cases, metric: Metric, sizes @ [m, n, d]: [usize; 3]) {
+pub fn add_normal(cases: &mut Cases, metric: Metric, sizes @ [m, n, d]: [usize; 3]) {
     let name = format!("cdist/{metric:?}_{m}x{n}x{d}").to_lowercase();
     cases.add(name, move |b| time_cdist::<f32>(b, metric, sizes, |shape| b.normal(shape)));
 }

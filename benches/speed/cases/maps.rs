@@ -8,7 +8,7 @@ use rand::Rng;
 use super::Cases;
 use super::reductions::{by_columns, column_nanmeans, sum, whole};
 use crate::Outcome;
-use crate::bench::Bench;
+use crate::bench::{Bench, Figures};
 use crate::input::Input;
 use crate::reference::{Check, Oracle, Reference};
 
@@ -29,11 +29,36 @@ fn zipped<const N: usize, D: ndarray::Dimension>(
     Reference { check, rows: vectors[0].size(), work: N, inputs, run }
 }
 
-fn add(cases: &mut Cases, name: &str, len: usize) {
+pub fn add(cases: &mut Cases, name: &str, len: usize) {
     cases.add(name, move |b| {
         let inputs @ [x, y] = &pair(b, len)?;
         b.time(12 * x.size(), || &x.array + &y.array, &zipped(inputs, Check::Rows, |[x, y]| x + y))
     });
+}
+
+pub fn haversine(bench: &Bench, len: usize) -> Outcome<Figures> {
+    let angles = || bench.random::<f32>(&bench.shape([len]), |rng| rng.random());
+    let inputs = [angles()?, angles()?, angles()?, angles()?];
+    let [a, b, c, d] = inputs.each_ref().map(|input| &input.array);
+    macro_rules! haversine {
+        ($a:ident, $b:ident, $c:ident, $d:ident) => {{
+            let (up, along) = ((($c - $a) / 2.0).sin().powi(2), (($d - $b) / 2.0).sin().powi(2));
+            (up + $a.cos() * $c.cos() * along).sqrt().asin() * 12742.0
+        }};
+    }
+    let reference = zipped(&inputs, Check::Rows, |[a, b, c, d]| {
+        Zip::from(a).and(b).and(c).and(d).map_collect(|a, b, c, d| haversine!(a, b, c, d))
+    });
+    bench.time(20 * a.size(), || haversine!(a, b, c, d), &reference)
+}
+
+pub fn rmse(b: &Bench, len: usize) -> Outcome<Figures> {
+    let inputs @ [x, y] = &pair(b, len)?;
+    let reference = zipped(inputs, Check::RootMeanSquare, |[x, y]| {
+        let squares = Zip::from(x).and(y).fold(0.0, |sum, x, y| sum + f64::from((x - y).powi(2)));
+        arr0((squares / x.len() as f64).sqrt() as f32)
+    });
+    b.time(8 * x.size(), || (&x.array - &y.array).powi(2).mean(..).sqrt(), &reference)
 }
 
 pub fn large(cases: &mut Cases) {
@@ -59,29 +84,8 @@ pub fn large(cases: &mut Cases) {
         let reference = Reference { check: Check::Rows, rows, work: 3 * width, inputs, run };
         b.time(5 * x.size(), || (x.astype::<f32>() - &mean.array) / &std.array, &reference)
     });
-    cases.add("map/haversine", |bench| {
-        let angles = || bench.random::<f32>(&bench.shape([LARGE]), |rng| rng.random());
-        let inputs = [angles()?, angles()?, angles()?, angles()?];
-        let [a, b, c, d] = inputs.each_ref().map(|input| &input.array);
-        macro_rules! haversine {
-            ($a:ident, $b:ident, $c:ident, $d:ident) => {{
-                let (up, along) = ((($c - $a) / 2.0).sin().powi(2), (($d - $b) / 2.0).sin().powi(2));
-                (up + $a.cos() * $c.cos() * along).sqrt().asin() * 12742.0
-            }};
-        }
-        let reference = zipped(&inputs, Check::Rows, |[a, b, c, d]| {
-            Zip::from(a).and(b).and(c).and(d).map_collect(|a, b, c, d| haversine!(a, b, c, d))
-        });
-        bench.time(20 * a.size(), || haversine!(a, b, c, d), &reference)
-    });
-    cases.add("map/rmse", |b| {
-        let inputs @ [x, y] = &pair(b, LARGE)?;
-        let reference = zipped(inputs, Check::RootMeanSquare, |[x, y]| {
-            let squares = Zip::from(x).and(y).fold(0.0, |sum, x, y| sum + f64::from((x - y).powi(2)));
-            arr0((squares / x.len() as f64).sqrt() as f32)
-        });
-        b.time(8 * x.size(), || (&x.array - &y.array).powi(2).mean(..).sqrt(), &reference)
-    });
+    cases.add("map/haversine", |b| haversine(b, LARGE));
+    cases.add("map/rmse", |b| rmse(b, LARGE));
 }
 
 pub fn small(cases: &mut Cases) {

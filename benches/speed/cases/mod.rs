@@ -1,6 +1,7 @@
 //! The yardstick: the workloads that `h100.tsv` has the peers' times for, on data of the same distributions.
 
 mod components;
+pub mod cpu;
 mod distances;
 mod exchange;
 mod labels;

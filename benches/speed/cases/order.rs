@@ -14,7 +14,7 @@ use crate::reference::{Check, Oracle, Reference, Value};
 
 const SIZE: usize = 1 << 26;
 
-fn sorted(values: ArrayView1<f32>) -> Vec<f32> {
+pub fn sorted(values: ArrayView1<f32>) -> Vec<f32> {
     let mut values = values.to_vec();
     values.sort_unstable_by(f32::total_cmp);
     values
@@ -26,7 +26,7 @@ fn positions(values: ArrayView1<f32>) -> Vec<i64> {
     positions
 }
 
-fn sums(values: ArrayView1<f32>) -> Vec<f32> {
+pub fn sums(values: ArrayView1<f32>) -> Vec<f32> {
     let add = |sum: &mut f64, &value| {
         *sum += f64::from(value);
         Some(*sum as f32)
@@ -34,7 +34,7 @@ fn sums(values: ArrayView1<f32>) -> Vec<f32> {
     values.iter().scan(0.0, add).collect()
 }
 
-fn median(values: ArrayView1<f32>) -> f32 {
+pub fn median(values: ArrayView1<f32>) -> f32 {
     let mut values: Vec<_> = values.iter().copied().filter(|value| !value.is_nan()).collect();
     let len = values.len();
     let (lower, &mut middle, _) = values.select_nth_unstable_by(len / 2, f32::total_cmp);
@@ -42,7 +42,7 @@ fn median(values: ArrayView1<f32>) -> f32 {
 }
 
 /// Each row of the input gives one of the result.
-fn by_rows<V: Value>(x: &Input<f32>, each: fn(ArrayView1<f32>) -> Vec<V>) -> impl Oracle {
+pub fn by_rows<V: Value>(x: &Input<f32>, each: fn(ArrayView1<f32>) -> Vec<V>) -> impl Oracle {
     let run = move |x: &Array2<f32>| x.rows().into_iter().flat_map(each).collect::<Array1<_>>();
     Reference { check: Check::Rows, rows: x.shape()[0], work: x.shape()[1], inputs: |rows| x.rows(rows), run }
 }

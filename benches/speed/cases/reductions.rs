@@ -113,6 +113,18 @@ pub fn complex(cases: &mut Cases) {
     });
 }
 
+pub fn sum_columns(b: &Bench, x: &Input<f32>) -> Outcome<Figures> {
+    b.time(bytes(x), || x.sum(0), &by_columns(x, column_sums))
+}
+
+pub fn sum_triples(b: &Bench, x: &Input<f32>) -> Outcome<Figures> {
+    b.time(bytes(x) / 3 * 4, || x.sum(1), &by_rows(x, |row| sum(row)))
+}
+
+pub fn argmax(b: &Bench, x: &Input<f32>) -> Outcome<Figures> {
+    b.time(bytes(x), || x.argmax(..), &whole(x, Check::FirstPeriod, nanargmax))
+}
+
 pub fn real(cases: &mut Cases) {
     let square = |b: &Bench| b.normal::<f32>(&b.shape(SQUARE));
     let thin = |b: &Bench| b.normal::<f32>(&b.shape([1 << 26, 3]));
@@ -124,14 +136,8 @@ pub fn real(cases: &mut Cases) {
         let x = square(b)?;
         b.time(bytes(&x), || x.sum(1), &by_rows(&x, |row| sum(row)))
     });
-    cases.add("reduce/sum_columns", move |b| {
-        let x = square(b)?;
-        b.time(bytes(&x), || x.sum(0), &by_columns(&x, column_sums))
-    });
-    cases.add("reduce/sum_64Mx3_axis1", move |b| {
-        let x = thin(b)?;
-        b.time(bytes(&x) / 3 * 4, || x.sum(1), &by_rows(&x, |row| sum(row)))
-    });
+    cases.add("reduce/sum_columns", move |b| sum_columns(b, &square(b)?));
+    cases.add("reduce/sum_64Mx3_axis1", move |b| sum_triples(b, &thin(b)?));
     cases.add("reduce/sum_64Mx3_axis0", move |b| {
         let x = thin(b)?;
         let (rows, inputs) = (x.shape()[0], |range| x.rows(range));
@@ -158,42 +164,42 @@ pub fn real(cases: &mut Cases) {
         let x = square(b)?;
         b.time(bytes(&x), || x.var(0, 0), &by_columns(&x, |x| x.var_axis(Axis(0), 0.0)))
     });
-    cases.add("reduce/argmax_all", move |b| {
-        let x = square(b)?;
-        b.time(bytes(&x), || x.argmax(..), &whole(&x, Check::FirstPeriod, nanargmax))
-    });
+    cases.add("reduce/argmax_all", move |b| argmax(b, &square(b)?));
 }
 
-fn nan_to_num(b: &Bench, x: &Input<f32>) -> Outcome<Figures> {
+pub fn nan_to_num(b: &Bench, x: &Input<f32>) -> Outcome<Figures> {
     let run = |x: &Array2<f32>| x.mapv(|x| if x.is_nan() { 0.0 } else { x.clamp(f32::MIN, f32::MAX) });
     let (rows, work, inputs) = (x.shape()[0], x.shape()[1], |range| x.rows(range));
     b.time(2 * bytes(x), || x.nan_to_num(), &Reference { check: Check::Rows, rows, work, inputs, run })
 }
 
+pub fn nansum(b: &Bench, x: &Input<f32>) -> Outcome<Figures> {
+    b.time(bytes(x), || x.nansum(..), &whole(x, Check::Sum, |x| sum(numbers(x))))
+}
+
+pub fn nanmean_columns(b: &Bench, x: &Input<f32>) -> Outcome<Figures> {
+    b.time(bytes(x), || x.nanmean(0), &by_columns(x, column_nanmeans))
+}
+
+pub fn nanvar_rows(b: &Bench, x: &Input<f32>) -> Outcome<Figures> {
+    let nanvar = |row: ArrayView1<f32>| {
+        let count = numbers(row).count() as f64;
+        let mean = sum(numbers(row)) / count;
+        numbers(row).map(|&x| (f64::from(x) - mean).powi(2)).sum::<f64>() / count
+    };
+    b.time(bytes(x), || x.nanvar(1, 0), &by_rows(x, nanvar))
+}
+
 pub fn nan(cases: &mut Cases) {
     for (tag, shape, every) in [("", SQUARE, 10_000), ("_6.4e9", [80_000, 80_000], 800_000)] {
-        cases.add(format!("nan/nansum{tag}"), move |b| {
-            let x = b.with_nans(&b.shape(shape), every)?;
-            b.time(bytes(&x), || x.nansum(..), &whole(&x, Check::Sum, |x| sum(numbers(x))))
-        });
+        cases.add(format!("nan/nansum{tag}"), move |b| nansum(b, &b.with_nans(&b.shape(shape), every)?));
         cases.add(format!("nan/nan_to_num{tag}"), move |b| {
             nan_to_num(b, &b.with_nans(&b.shape(shape), every)?)
         });
     }
     let square = |b: &Bench| b.with_nans(&b.shape(SQUARE), 10_000);
-    cases.add("nan/nanmean_columns", move |b| {
-        let x = square(b)?;
-        b.time(bytes(&x), || x.nanmean(0), &by_columns(&x, column_nanmeans))
-    });
-    cases.add("nan/nanvar_rows", move |b| {
-        let x = square(b)?;
-        let nanvar = |row: ArrayView1<f32>| {
-            let count = numbers(row).count() as f64;
-            let mean = sum(numbers(row)) / count;
-            numbers(row).map(|&x| (f64::from(x) - mean).powi(2)).sum::<f64>() / count
-        };
-        b.time(bytes(&x), || x.nanvar(1, 0), &by_rows(&x, nanvar))
-    });
+    cases.add("nan/nanmean_columns", move |b| nanmean_columns(b, &square(b)?));
+    cases.add("nan/nanvar_rows", move |b| nanvar_rows(b, &square(b)?));
     cases.add("nan/nanargmax_all", move |b| {
         let x = square(b)?;
         b.time(bytes(&x), || x.nanargmax(..), &whole(&x, Check::FirstPeriod, nanargmax))
