@@ -5,7 +5,15 @@ use std::fmt;
 use half::{bf16, f16};
 use num_complex::{Complex32, Complex64};
 
-/// An element type, as a value.
+/// An element type, as a value. Each variant stands for the Rust type of its name.
+///
+/// NumPy: `np.dtype`, where a complex type is named for its whole width: `Complex32` is `complex64`.
+///
+/// ```
+/// # use cuarray::{DType, Element, prelude::*};
+/// assert_eq!(f16::DTYPE, DType::F16);
+/// assert_eq!(DType::F16.to_string(), "f16");
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 #[non_exhaustive]
@@ -54,6 +62,13 @@ impl DType {
     };
 
     /// Bytes in one element.
+    ///
+    /// NumPy: `dtype.itemsize`.
+    ///
+    /// ```
+    /// # use cuarray::{DType, prelude::*};
+    /// assert_eq!((DType::Bool.size(), DType::Complex32.size()), (1, 8));
+    /// ```
     pub const fn size(self) -> usize {
         with_type!(self, T => size_of::<T>())
     }
@@ -113,6 +128,15 @@ impl fmt::Display for DType {
 }
 
 /// A type that arrays hold: `bool`, the integers, the floats and the complex numbers.
+///
+/// ```
+/// # use cuarray::{Element, prelude::*};
+/// fn total<T: Element>(x: &Expr<T>) -> Result<T::Sum> {
+///     x.sum(..).item()
+/// }
+/// assert_eq!(total(&Device::cpu().ones::<bool>([3])?)?, 3_i64);
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 #[diagnostic::on_unimplemented(
     message = "an array cannot hold `{Self}`",
     note = "elements are bool, i8..i64, u8..u64, f16, bf16, f32, f64, Complex32 or Complex64"
@@ -128,6 +152,11 @@ pub trait Element: sealed::Convert + Default + PartialEq + fmt::Debug + Send + S
     type Real: Element;
 
     /// Converts as `astype` does. This is how generic code writes constants.
+    ///
+    /// ```
+    /// # use cuarray::Element;
+    /// assert_eq!((u8::from_f64(300.0), i32::from_f64(-2.9), bool::from_f64(0.5)), (255, -2, true));
+    /// ```
     fn from_f64(value: f64) -> Self {
         cast(value)
     }
@@ -144,23 +173,100 @@ macro_rules! bounds {
 
 bounds! {
     /// An element with arithmetic: any but `bool`.
+    ///
+    /// NumPy: `np.number`.
+    ///
+    /// ```
+    /// # use cuarray::{Number, prelude::*};
+    /// fn double<T: Number>(x: &Expr<T>) -> Expr<T> {
+    ///     x * T::from_f64(2.0)
+    /// }
+    /// assert_eq!(double(&Device::cpu().full([], 200_u8)?).item()?, 144);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     Number: [Element], "this operation needs numbers, not `{Self}`",
         i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64 Complex32 Complex64;
     /// An integer or a float.
+    ///
+    /// NumPy: `np.integer` or `np.floating`.
+    ///
+    /// ```
+    /// # use cuarray::{Real, prelude::*};
+    /// fn is_odd<T: Real>(x: &Expr<T>) -> Expr<bool> {
+    ///     (x % T::from_f64(2.0)).equal(T::from_f64(1.0))
+    /// }
+    /// assert_eq!(is_odd(&Device::cpu().array(&[-3.0, 2.5], [2])?).to_vec()?, [true, false]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     Real: [Number + PartialOrd + Element<Real = Self>], "this operation needs integers or floats, not `{Self}`",
         i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64;
     /// A float or a complex number. Its [`Real`](Element::Real) type is a [`Float`].
+    ///
+    /// NumPy: `np.inexact`.
+    ///
+    /// ```
+    /// # use cuarray::{Inexact, prelude::*};
+    /// fn rms<T: Inexact>(x: &Expr<T>) -> Expr<T::Real> {
+    ///     x.abs().square().mean(..).sqrt()
+    /// }
+    /// assert_eq!(rms(&Device::cpu().full([4], Complex32::new(3.0, 4.0))?).item()?, 5.0);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     Inexact: [Number + sealed::Parts + Element<Sum = Self, Mean = Self, Real = <Self as sealed::Parts>::Part>], "this operation needs floats or complex numbers, not `{Self}`",
         f16 bf16 f32 f64 Complex32 Complex64;
-    /// `f16`, `bf16`, `f32` or `f64`.
+    /// `f16`, `bf16`, `f32` or `f64`. Under this bound, sums, means and magnitudes are `T` again.
+    ///
+    /// NumPy: `np.floating`.
+    ///
+    /// ```
+    /// # use cuarray::{Float, prelude::*};
+    /// fn softmax<T: Float>(x: &Expr<T>) -> Expr<T> {
+    ///     let weights = (x - x.max(keep(-1))).exp();
+    ///     &weights / weights.sum(keep(-1))
+    /// }
+    /// assert_eq!(softmax(&Device::cpu().full([2], 1000.0_f32)?).to_vec()?, [0.5, 0.5]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     Float: [Real + Inexact + Widen + sealed::Parts<Part = Self>], "this operation needs floats, not `{Self}`", f16 bf16 f32 f64;
     /// A signed or unsigned integer.
+    ///
+    /// NumPy: `np.integer`.
+    ///
+    /// ```
+    /// # use cuarray::{Integer, prelude::*};
+    /// fn halve<T: Integer>(x: &Expr<T>) -> Expr<T> {
+    ///     x >> T::from_f64(1.0)
+    /// }
+    /// assert_eq!(halve(&Device::cpu().array(&[7, -7], [2])?).to_vec()?, [3, -4]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     Integer: [Real + Bits], "this operation needs integers, not `{Self}`", i8 i16 i32 i64 u8 u16 u32 u64;
     /// An integer or `bool`.
+    ///
+    /// ```
+    /// # use cuarray::{Bits, prelude::*};
+    /// fn without<T: Bits>(x: &Expr<T>, mask: &Expr<T>) -> Expr<T> {
+    ///     x & !mask
+    /// }
+    /// let x = Device::cpu().array(&[7_u8, 2], [2])?;
+    /// assert_eq!(without(&x, &x.flip(0)).to_vec()?, [5, 0]);
+    /// assert_eq!(without(&x.greater(0), &x.greater(2)).to_vec()?, [false, true]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     Bits: [Element], "this operation needs integers or bool, not `{Self}`", bool i8 i16 i32 i64 u8 u16 u32 u64;
 }
 
 /// A type of points, which names the type of their distances: any [`Float`], or `bool`.
+///
+/// ```
+/// # use cuarray::{Widen, prelude::*};
+/// fn diameter<T: Widen>(points: &Expr<T>) -> Result<T::Wide> {
+///     pdist(points, Metric::Cityblock).max(..).item()
+/// }
+/// let points = Device::cpu().array(&[f16::MIN, f16::MAX], [2, 1])?;
+/// assert_eq!(diameter(&points)?, 131_008.0_f32); // more than an `f16` holds
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 #[diagnostic::on_unimplemented(message = "distances need floats or bool, not `{Self}`")]
 pub trait Widen: Element {
     /// `f32` for `f16` and `bf16`, and `f64` for `bool`; otherwise `Self`.

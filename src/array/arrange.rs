@@ -6,16 +6,21 @@ use crate::graph::Lazy;
 use crate::graph::arrange::{self, Boundary};
 use crate::layout::{Axes, IntoIsize};
 
-/// Joins arrays along an axis that they have. Their other extents must be equal, and there must be at least one.
+/// Joins arrays along an axis that they have. Each part is computed straight into its place in the result.
 ///
-/// Each part is computed straight into its place in the result.
+/// The parts have one Rust type. To mix arrays and expressions, write `[&*array, &expression]`.
+///
+/// NumPy: `np.concatenate(parts, axis)`.
 ///
 /// ```
 /// # use cuarray::prelude::*;
 /// let x = Device::cpu().array(&[1, 2], [2])?;
-/// assert_eq!(concat([&x, &x.flip(0)], 0).to_vec()?, [1, 2, 2, 1]);
+/// assert_eq!(concat([&*x, &x.flip(0)], 0).to_vec()?, [1, 2, 2, 1]);
 /// # Ok::<(), cuarray::Error>(())
 /// ```
+///
+/// # Errors
+/// When evaluated: if there are no parts, the axis is out of range, or their other extents differ.
 #[doc(alias = "concatenate")]
 #[track_caller]
 pub fn concat<E: AsExpr>(parts: impl IntoIterator<Item = E>, axis: impl IntoIsize) -> Expr<E::Element> {
@@ -23,6 +28,19 @@ pub fn concat<E: AsExpr>(parts: impl IntoIterator<Item = E>, axis: impl IntoIsiz
 }
 
 /// Joins one or more arrays of one shape along a new axis, which is `axis` of the result.
+///
+/// NumPy: `np.stack(parts, axis)`.
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// let x = Device::cpu().array(&[1, 2, 3], [3])?;
+/// let pairs = stack([&x + 0, &x * 10], -1);
+/// assert_eq!((pairs.shape()?, pairs.to_vec()?), (&[3, 2][..], vec![1, 10, 2, 20, 3, 30]));
+/// # Ok::<(), cuarray::Error>(())
+/// ```
+///
+/// # Errors
+/// When evaluated: if there are no parts, the axis is out of range, or their shapes differ.
 #[track_caller]
 pub fn stack<E: AsExpr>(parts: impl IntoIterator<Item = E>, axis: impl IntoIsize) -> Expr<E::Element> {
     Expr::new("stack", Lazy::attempt(|| arrange::stack(&untyped(parts), axis.into_isize())))
@@ -33,6 +51,16 @@ fn untyped<E: AsExpr>(parts: impl IntoIterator<Item = E>) -> Vec<Lazy> {
 }
 
 /// How much to pad: `1` or `(before, after)` for every axis, or `[(1, 1), (0, 2)]` for each.
+///
+/// NumPy: `pad_width`.
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// let x = Device::cpu().ones::<u8>([2, 2])?;
+/// assert_eq!(x.pad((1, 2)).shape()?, [5, 5]);
+/// assert_eq!(x.pad([(0, 0), (1, 2)]).shape()?, [2, 5]);
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 pub trait PadWidths {
     #[doc(hidden)]
     fn for_rank(self, rank: usize) -> Vec<(usize, usize)>;
@@ -63,6 +91,15 @@ impl<const N: usize> PadWidths for [(usize, usize); N] {
 }
 
 /// What [`Expr::pad_with`] pads with. Each is shown on `1 2 3`.
+///
+/// NumPy: the `mode` of `np.pad`.
+///
+/// ```
+/// # use cuarray::{PadMode, prelude::*};
+/// let x = Device::cpu().array(&[1, 2, 3], [3])?;
+/// assert_eq!(x.pad_with((0, 5), PadMode::Symmetric).to_vec()?, [1, 2, 3, 3, 2, 1, 1, 2]);
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum PadMode<T> {
@@ -83,6 +120,8 @@ impl<T: Element> Expr<T> {
     ///
     /// With `..`, they move in row-major order, as with NumPy's `axis=None`.
     ///
+    /// NumPy: `np.roll(x, shift, axes)`.
+    ///
     /// ```
     /// # use cuarray::prelude::*;
     /// let x = Device::cpu().array(&[1, 2, 3, 4], [2, 2])?;
@@ -90,6 +129,9 @@ impl<T: Element> Expr<T> {
     /// assert_eq!(x.roll(1, ..).to_vec()?, [4, 1, 2, 3]);
     /// # Ok::<(), cuarray::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// When evaluated: if an axis is out of range or named twice.
     #[track_caller]
     pub fn roll(&self, shift: impl IntoIsize, axes: impl Axes) -> Self {
         let (shift, axes) = (shift.into_i128(), axes.into_list());
@@ -103,12 +145,26 @@ impl<T: Element> Expr<T> {
     }
 
     /// Surrounded with zeros.
+    ///
+    /// NumPy: `np.pad(x, widths)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().array(&[1, 2], [1, 2])?;
+    /// assert_eq!(x.pad([(1, 0), (0, 1)]).to_vec()?, [0, 0, 0, 1, 2, 0]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// When evaluated: if a list of widths does not have a pair for each axis, or the result is too large.
     #[track_caller]
     pub fn pad(&self, widths: impl PadWidths) -> Self {
         self.pad_with(widths, PadMode::Constant(T::default()))
     }
 
-    /// Surrounded as `mode` says. Only a constant can pad an empty axis.
+    /// Surrounded as `mode` says.
+    ///
+    /// NumPy: `np.pad(x, widths, mode)`.
     ///
     /// ```
     /// # use cuarray::{PadMode, prelude::*};
@@ -116,6 +172,9 @@ impl<T: Element> Expr<T> {
     /// assert_eq!(x.pad_with((2, 1), PadMode::Reflect).to_vec()?, [3, 2, 1, 2, 3, 2]);
     /// # Ok::<(), cuarray::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// When evaluated: if a mode other than `Constant` pads an empty axis, and as for [`pad`](Self::pad).
     #[track_caller]
     pub fn pad_with(&self, widths: impl PadWidths, mode: PadMode<T>) -> Self {
         let widths = widths.for_rank(self.ndim().unwrap_or(0));
@@ -132,6 +191,19 @@ impl<T: Element> Expr<T> {
     /// Each element less the one before it along `axis`; for `bool`, whether they differ.
     ///
     /// Chain calls for higher orders.
+    ///
+    /// NumPy: `np.diff(x, axis=axis)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().array(&[1_u8, 4, 9, 8], [4])?;
+    /// assert_eq!(x.diff(0).to_vec()?, [3, 5, 255]); // integers wrap
+    /// assert_eq!(x.astype::<i32>().diff(0).diff(0).to_vec()?, [2, -6]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// When evaluated: if the axis is out of range.
     #[track_caller]
     pub fn diff(&self, axis: impl IntoIsize) -> Self {
         Self::new("diff", self.lazy.diff(axis.into_isize()))

@@ -8,15 +8,39 @@ use crate::graph::{Lazy, Node, ranges};
 use crate::layout::{Dims, Layout, checked_size};
 
 /// The extents of a new array: `[2, 3]`, a slice or a `Vec` of `usize`.
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// let device = Device::cpu();
+/// let x = device.zeros::<f32>(vec![2; 3])?;
+/// assert_eq!(device.ones::<bool>(&x.shape()[1..])?.shape(), [2, 2]);
+/// assert_eq!(device.ones::<bool>([])?.size(), 1);
+/// # Ok::<(), cuarray::Error>(())
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not the shape of a new array",
+    note = "write `[5]` or `[2, 3]`, with extents of type `usize`"
+)]
 pub trait Shape: AsRef<[usize]> {}
 
 impl<const N: usize> Shape for [usize; N] {}
+impl<const N: usize> Shape for &[usize; N] {}
 impl Shape for &[usize] {}
 impl Shape for Vec<usize> {}
 impl Shape for &Vec<usize> {}
 
 impl Device {
     /// Copies row-major data to this device.
+    ///
+    /// NumPy: `np.array(data).reshape(shape)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let device = Device::cpu();
+    /// assert_eq!(device.array(&[1, 2, 3, 4], [2, 2])?.to_string(), "[[1 2]\n [3 4]]");
+    /// assert!(device.array(&[1, 2, 3], [2, 2]).is_err());
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     ///
     /// # Errors
     /// If the shape does not have as many elements as the data, or memory runs out.
@@ -32,14 +56,31 @@ impl Device {
 
     /// An array with one value everywhere.
     ///
+    /// NumPy: `np.full(shape, value)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// assert_eq!(Device::cpu().full([2], f32::INFINITY)?.to_vec()?, [f32::INFINITY; 2]);
+    /// assert!(Device::cpu().full([usize::MAX, 2], 0).is_err());
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
     /// # Errors
-    /// If the shape is past the limits, or memory runs out.
+    /// If the shape has more than [`MAX_RANK`](crate::MAX_RANK) axes or its size overflows, or memory runs out.
     #[track_caller]
     pub fn full<T: Element>(&self, shape: impl Shape, value: T) -> Result<Array<T>> {
         self.filled("full", shape.as_ref(), value)
     }
 
     /// An array of zeros.
+    ///
+    /// NumPy: `np.zeros(shape, dtype)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// assert_eq!(Device::cpu().zeros::<bool>([2])?.to_vec()?, [false, false]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     ///
     /// # Errors
     /// As for [`full`](Self::full).
@@ -50,6 +91,14 @@ impl Device {
 
     /// An array of ones.
     ///
+    /// NumPy: `np.ones(shape, dtype)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// assert_eq!(Device::cpu().ones::<Complex32>([])?.item()?, Complex32::new(1.0, 0.0));
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// As for [`full`](Self::full).
     #[track_caller]
@@ -58,6 +107,16 @@ impl Device {
     }
 
     /// An array with the shape and type of `other`, and one value everywhere. `other` is not evaluated.
+    ///
+    /// NumPy: `np.full_like(other, value)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let device = Device::cpu();
+    /// let x = device.zeros::<u8>([2, 3])?;
+    /// assert_eq!(device.full_like(x.sum(0), 300)?.to_vec()?, [300_u64; 3]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     ///
     /// # Errors
     /// If a mistake was made while building `other`, or memory runs out.
@@ -68,6 +127,16 @@ impl Device {
 
     /// Zeros with the shape and type of `other`.
     ///
+    /// NumPy: `np.zeros_like(other)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let device = Device::cpu();
+    /// let x = device.array(&[1.5, f32::NAN], [2])?;
+    /// assert_eq!(device.zeros_like(&x)?.to_vec()?, [0.0, 0.0]); // `&x * 0.0` would keep the NaN
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// As for [`full_like`](Self::full_like).
     #[track_caller]
@@ -77,6 +146,16 @@ impl Device {
 
     /// Ones with the shape and type of `other`.
     ///
+    /// NumPy: `np.ones_like(other)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let device = Device::cpu();
+    /// let x = device.array(&[1, -1], [2])?;
+    /// assert_eq!(device.ones_like(x.less(0))?.to_vec()?, [true, true]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// As for [`full_like`](Self::full_like).
     #[track_caller]
@@ -85,6 +164,8 @@ impl Device {
     }
 
     /// Values from `start` up to but not including `stop`, `step` apart.
+    ///
+    /// NumPy: `np.arange(start, stop, step)`.
     ///
     /// ```
     /// # use cuarray::prelude::*;
@@ -101,6 +182,16 @@ impl Device {
 
     /// `len` evenly spaced values, from exactly `first` to exactly `last`.
     ///
+    /// NumPy: `np.linspace(first, last, len)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let device = Device::cpu();
+    /// assert_eq!(device.linspace(1.0, 0.0, 5)?.to_vec()?, [1.0, 0.75, 0.5, 0.25, 0.0]);
+    /// assert_eq!(device.linspace(1.0, 0.0, 1)?.to_vec()?, [1.0]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// As for [`full`](Self::full).
     #[track_caller]
@@ -109,6 +200,16 @@ impl Device {
     }
 
     /// The identity matrix with `n` rows.
+    ///
+    /// NumPy: `np.eye(n, dtype=dtype)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let device = Device::cpu();
+    /// let x = device.array(&[1, 2, 3, 4], [2, 2])?;
+    /// assert_eq!(where_(device.eye::<bool>(2)?, 0, &x).to_vec()?, [0, 2, 3, 0]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     ///
     /// # Errors
     /// As for [`full`](Self::full).
@@ -130,6 +231,16 @@ fn create<T: Element>(op: &'static str, lazy: Lazy) -> Result<Array<T>> {
 }
 
 /// Which axis of a grid each vector runs along. See [`meshgrid_with`].
+///
+/// NumPy: the `indexing` of `np.meshgrid`.
+///
+/// ```
+/// # use cuarray::{GridIndexing, meshgrid_with, prelude::*};
+/// let vectors = [Device::cpu().arange(0, 3, 1)?, Device::cpu().arange(0, 5, 1)?];
+/// assert_eq!(meshgrid_with(vectors.each_ref(), GridIndexing::Xy)[0].shape()?, [5, 3]);
+/// assert_eq!(meshgrid_with(vectors.each_ref(), GridIndexing::Ij)[0].shape()?, [3, 5]);
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum GridIndexing {
@@ -142,6 +253,8 @@ pub enum GridIndexing {
 
 /// The coordinates of each point of the grid that the vectors span, as views of them.
 ///
+/// NumPy: `np.meshgrid(*vectors)`.
+///
 /// ```
 /// # use cuarray::{meshgrid, prelude::*};
 /// let device = Device::cpu();
@@ -149,12 +262,28 @@ pub enum GridIndexing {
 /// assert_eq!((x + y).to_vec()?, [0, 1, 2, 10, 11, 12]);
 /// # Ok::<(), cuarray::Error>(())
 /// ```
+///
+/// # Errors
+/// When evaluated: if the grid is too large.
 #[track_caller]
 pub fn meshgrid<E: AsExpr, const N: usize>(vectors: [E; N]) -> [Expr<E::Element>; N] {
     meshgrid_with(vectors, GridIndexing::Xy)
 }
 
 /// [`meshgrid`], with a choice of the axes' order.
+///
+/// NumPy: `np.meshgrid(*vectors, indexing=indexing)`.
+///
+/// ```
+/// # use cuarray::{GridIndexing, meshgrid_with, prelude::*};
+/// let device = Device::cpu();
+/// let [i, j] = meshgrid_with([device.arange(0, 3, 1)?, device.arange(0, 20, 10)?], GridIndexing::Ij);
+/// assert_eq!((i + j).to_vec()?, [0, 10, 1, 11, 2, 12]);
+/// # Ok::<(), cuarray::Error>(())
+/// ```
+///
+/// # Errors
+/// As for [`meshgrid`].
 #[track_caller]
 pub fn meshgrid_with<E: AsExpr, const N: usize>(
     vectors: [E; N],

@@ -33,12 +33,34 @@ impl<T: Element> Expr<T> {
     ///
     /// Floats go to integers as with Rust's `as`: they truncate and saturate, and NaN gives 0. Complex numbers go
     /// to real types by dropping the imaginary part, and anything that is not zero is `true`.
+    ///
+    /// NumPy: `x.astype(dtype)`, which leaves the result for a float out of range undefined.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().array(&[2.9, -1.0, 300.0, f32::NAN], [4])?;
+    /// assert_eq!(x.astype::<u8>().to_vec()?, [2, 0, 255, 0]);
+    /// assert_eq!(x.astype::<i32>().astype::<u8>().to_vec()?, [2, 255, 44, 0]); // integers wrap
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     #[track_caller]
     pub fn astype<U: Element>(&self) -> Expr<U> {
         Expr::new("astype", self.lazy.cast(U::DTYPE))
     }
 
     /// Limits each element to `low..=high`. NaN in any operand gives NaN, and `high` wins if it is below `low`.
+    ///
+    /// NumPy: `np.clip(x, low, high)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().array(&[-2.0, 0.5, 7.0, f32::NAN], [4])?;
+    /// assert_eq!(x.clip(0.0, 1.0).to_string(), "[0.  0.5 1.  nan]");
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// When evaluated: if the shapes do not broadcast.
     #[doc(alias = "clamp")]
     #[track_caller]
     pub fn clip(&self, low: impl Operand<T>, high: impl Operand<T>) -> Self {
@@ -46,6 +68,18 @@ impl<T: Element> Expr<T> {
     }
 
     /// Replaces NaN and each infinity with the given values. Complex numbers have each part replaced.
+    ///
+    /// NumPy: `np.nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().array(&[f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 2.0], [4])?;
+    /// assert_eq!(x.nan_to_num_with(0.5, 9.0, -9.0).to_vec()?, [0.5, 9.0, -9.0, 2.0]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// When evaluated: if the shapes do not broadcast.
     #[track_caller]
     pub fn nan_to_num_with(
         &self,
@@ -58,24 +92,75 @@ impl<T: Element> Expr<T> {
     }
 
     /// Whether each element is within the default [`Tolerance`] of `other`'s.
+    ///
+    /// NumPy: `np.isclose(x, other)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().array(&[1e-9, 1e-7, f64::NAN], [3])?;
+    /// assert_eq!(x.isclose(0.0).to_vec()?, [true, false, false]); // beside 0, only `atol` counts
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// When evaluated: if the shapes do not broadcast.
     #[track_caller]
     pub fn isclose(&self, other: impl Operand<T>) -> Expr<bool> {
         self.isclose_with(other, Tolerance::default())
     }
 
     /// Whether `|self - other| <= atol + rtol * |other|`. An infinity is close only to itself.
+    ///
+    /// NumPy: `np.isclose(x, other, rtol, atol, equal_nan)`.
+    ///
+    /// ```
+    /// # use cuarray::{Tolerance, prelude::*};
+    /// let x = Device::cpu().array(&[9.0, 10.0], [2])?;
+    /// let tolerance = Tolerance::default().rtol(0.1);
+    /// assert_eq!(x.isclose_with(x.flip(0), tolerance).to_vec()?, [true, false]); // it is not symmetric
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`isclose`](Self::isclose).
     #[track_caller]
     pub fn isclose_with(&self, other: impl Operand<T>, tolerance: Tolerance) -> Expr<bool> {
         self.closeness("isclose", other, tolerance)
     }
 
     /// Whether [`isclose`](Self::isclose) holds everywhere.
+    ///
+    /// NumPy: `np.allclose(x, other)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().array(&[2.0_f32, 3.0], [2])?;
+    /// assert!(x.sqrt().square().allclose(&x).item()?);
+    /// assert!(!x.sqrt().square().equal(&x).all(..).item()?);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`isclose`](Self::isclose).
     #[track_caller]
     pub fn allclose(&self, other: impl Operand<T>) -> Expr<bool> {
         self.allclose_with(other, Tolerance::default())
     }
 
     /// Whether [`isclose_with`](Self::isclose_with) holds everywhere.
+    ///
+    /// NumPy: `np.allclose(x, other, rtol, atol, equal_nan)`.
+    ///
+    /// ```
+    /// # use cuarray::{Tolerance, prelude::*};
+    /// let x = Device::cpu().array(&[1.0, f32::NAN], [2])?;
+    /// assert!(!x.allclose(&x).item()?);
+    /// assert!(x.allclose_with(&x, Tolerance::default().equal_nan(true)).item()?);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`isclose`](Self::isclose).
     #[track_caller]
     pub fn allclose_with(&self, other: impl Operand<T>, tolerance: Tolerance) -> Expr<bool> {
         self.closeness("allclose", other, tolerance).all(..)
@@ -89,24 +174,69 @@ impl<T: Element> Expr<T> {
     }
 
     /// Whether each element is zero.
+    ///
+    /// NumPy: `np.logical_not(x)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().array(&[-0.0, 2.0, f32::NAN], [3])?;
+    /// assert_eq!(x.logical_not().to_vec()?, [true, false, false]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     #[track_caller]
     pub fn logical_not(&self) -> Expr<bool> {
         Expr::new("logical_not", self.lazy.cast(DType::Bool).bitwise_invert())
     }
 
     /// Whether neither of each pair is zero.
+    ///
+    /// NumPy: `np.logical_and(x, other)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().array(&[0, 1, 2], [3])?;
+    /// assert_eq!(x.logical_and(2).to_vec()?, [false, true, true]); // `1 & 2` is 0
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// When evaluated: if the shapes do not broadcast.
     #[track_caller]
     pub fn logical_and(&self, other: impl Operand<T>) -> Expr<bool> {
         self.logical("logical_and", other, Lazy::bitwise_and)
     }
 
     /// Whether either of each pair is not zero.
+    ///
+    /// NumPy: `np.logical_or(x, other)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().array(&[0.0, 0.0, f32::NAN], [3])?;
+    /// assert_eq!(x.logical_or(x.flip(0)).to_vec()?, [true, false, true]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// When evaluated: if the shapes do not broadcast.
     #[track_caller]
     pub fn logical_or(&self, other: impl Operand<T>) -> Expr<bool> {
         self.logical("logical_or", other, Lazy::bitwise_or)
     }
 
     /// Whether exactly one of each pair is zero.
+    ///
+    /// NumPy: `np.logical_xor(x, other)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().array(&[0, 1, 2], [3])?;
+    /// assert_eq!(x.logical_xor(2).to_vec()?, [true, false, false]); // `1 ^ 2` is 3
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// When evaluated: if the shapes do not broadcast.
     #[track_caller]
     pub fn logical_xor(&self, other: impl Operand<T>) -> Expr<bool> {
         self.logical("logical_xor", other, Lazy::bitwise_xor)
@@ -125,13 +255,32 @@ impl<T: Element> Expr<T> {
 
 impl<T: Number> Expr<T> {
     /// The same values: Python's unary `+`.
+    ///
+    /// NumPy: `np.positive(x)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// assert_eq!(Device::cpu().array(&[-3, 4], [2])?.positive().to_vec()?, [-3, 4]); // it is not `abs`
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     pub fn positive(&self) -> Self {
         self.clone()
     }
 
     /// Each element to the power `exponent`. Integers wrap. A scalar exponent of 2 is [`square`](Self::square).
     ///
-    /// A negative exponent of an integer is an error when evaluated.
+    /// NumPy: `x ** exponent`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().array(&[0.0, 4.0, -4.0], [3])?;
+    /// assert_eq!(x.pow(0.5).to_string(), "[ 0.  2. nan]");
+    /// assert_eq!(x.pow(0.0).to_vec()?, [1.0, 1.0, 1.0]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// When evaluated: if the shapes do not broadcast, or an integer has a negative exponent.
     #[doc(alias = "power", alias = "powf")]
     #[track_caller]
     pub fn pow(&self, exponent: impl Operand<T>) -> Self {
@@ -140,6 +289,8 @@ impl<T: Number> Expr<T> {
 
     /// [`pow`](Self::pow) with a whole exponent, which need not fit in `T`.
     ///
+    /// NumPy: `x ** exponent`.
+    ///
     /// ```
     /// # use cuarray::prelude::*;
     /// let x = Device::cpu().array(&[7_i64, -2], [2])?;
@@ -147,6 +298,9 @@ impl<T: Number> Expr<T> {
     /// assert!(x.powi(-1).eval().is_err());
     /// # Ok::<(), cuarray::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// When evaluated: if `T` is an integer and the exponent is negative.
     #[track_caller]
     pub fn powi(&self, exponent: i32) -> Self {
         Expr::new("powi", self.lazy.powi(exponent, Site::here("powi")))
@@ -155,6 +309,18 @@ impl<T: Number> Expr<T> {
 
 impl<T: Float> Expr<T> {
     /// `log(exp(self) + exp(other))`, with no overflow or underflow on the way.
+    ///
+    /// NumPy: `np.logaddexp(x, other)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().array(&[1000.0, f64::NEG_INFINITY], [2])?;
+    /// assert_eq!(x.logaddexp(&x).to_string(), "[1000.69314718          -inf]");
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// When evaluated: if the shapes do not broadcast.
     #[track_caller]
     pub fn logaddexp(&self, other: impl Operand<T>) -> Self {
         let [x, y] = [&self.lazy, &other.into_expr().lazy].map(|operand| operand.cast(T::DTYPE.working()));
@@ -188,22 +354,56 @@ impl Default for Tolerance {
 
 impl Tolerance {
     /// The difference allowed in proportion to the second operand's magnitude; 1e-5 by default.
+    ///
+    /// ```
+    /// # use cuarray::{Tolerance, prelude::*};
+    /// let x = Device::cpu().array(&[1.0, 1000.0], [2])?;
+    /// assert_eq!((&x + 0.5).isclose_with(&x, Tolerance::default().rtol(1e-3)).to_vec()?, [false, true]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     pub fn rtol(self, rtol: f64) -> Self {
         Self { rtol, ..self }
     }
 
     /// The difference allowed on top of that; 1e-8 by default.
+    ///
+    /// ```
+    /// # use cuarray::{Tolerance, prelude::*};
+    /// let tiny = Device::cpu().array(&[1e-9], [])?;
+    /// assert!(tiny.isclose(2e-9).item()?);
+    /// assert!(!tiny.isclose_with(2e-9, Tolerance::default().atol(0.0)).item()?);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     pub fn atol(self, atol: f64) -> Self {
         Self { atol, ..self }
     }
 
     /// Whether NaN is close to NaN; not by default.
+    ///
+    /// ```
+    /// # use cuarray::{Tolerance, prelude::*};
+    /// let x = Device::cpu().array(&[f32::NAN, 1.0], [2])?;
+    /// assert_eq!(x.isclose_with(f32::NAN, Tolerance::default().equal_nan(true)).to_vec()?, [true, false]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     pub fn equal_nan(self, equal_nan: bool) -> Self {
         Self { equal_nan, ..self }
     }
 }
 
 /// Elements of `then` where `condition` holds, and of `otherwise` elsewhere.
+///
+/// NumPy: `np.where(condition, then, otherwise)`.
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// let x = Device::cpu().array(&[4.0_f32, -4.0], [2])?;
+/// assert_eq!(where_(x.greater(0.0), x.sqrt(), 0.0).to_vec()?, [2.0, 0.0]); // the NaN is not picked
+/// # Ok::<(), cuarray::Error>(())
+/// ```
+///
+/// # Errors
+/// When evaluated: if the shapes do not broadcast, or all three are scalars, which have no device.
 #[doc(alias = "where")]
 #[track_caller]
 pub fn where_<T: Element>(

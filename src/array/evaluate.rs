@@ -14,6 +14,14 @@ impl<T: Element> Expr<T> {
     ///
     /// On a GPU the work is enqueued and this returns at once, unless the data could make it fail.
     ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().array(&[1.0_f32, 4.0], [2])?;
+    /// let roots = x.sqrt().eval()?; // worked out once, and read twice
+    /// assert_eq!((roots.min(..).item()?, roots.max(..).item()?), (1.0, 2.0));
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// A mistake made while building the expression, an index out of range, or lack of memory.
     #[track_caller]
@@ -22,6 +30,16 @@ impl<T: Element> Expr<T> {
     }
 
     /// Runs an expression of one element, and returns that.
+    ///
+    /// NumPy: `x.item()`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().array(&[3, 4], [1, 2])?;
+    /// assert_eq!(x.sum(keep(..)).item()?, 7); // of shape [1, 1]
+    /// assert!(x.item().is_err());
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     ///
     /// # Errors
     /// If there is not exactly one element, and as for [`eval`](Self::eval).
@@ -35,6 +53,15 @@ impl<T: Element> Expr<T> {
 
     /// Runs the expression, and returns its elements in row-major order.
     ///
+    /// NumPy: `x.ravel().tolist()`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().array(&[1, 2, 3, 4], [2, 2])?;
+    /// assert_eq!(x.t().to_vec()?, [1, 3, 2, 4]); // the view's order, not the buffer's
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// As for [`eval`](Self::eval).
     #[doc(alias = "tolist")]
@@ -44,6 +71,14 @@ impl<T: Element> Expr<T> {
     }
 
     /// Describes the kernels and temporaries that [`eval`](Self::eval) would take, and runs nothing.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().ones::<f32>([4, 3])?;
+    /// assert_eq!(x.t().explain()?.kernels(), 0);
+    /// assert_eq!((&x * 2.0).exp().sum(1).sqrt().explain()?.kernels(), 1);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     ///
     /// # Errors
     /// If a mistake was made while building the expression.
@@ -78,6 +113,14 @@ pub fn eval<E: Evaluate>(expressions: E) -> Result<E::Arrays> {
 
 /// Describes the kernels and temporaries that [`eval`] would take, and runs nothing.
 ///
+/// ```
+/// # use cuarray::{explain, prelude::*};
+/// let x = Device::cpu().ones::<f32>([4, 3])?;
+/// assert_eq!(explain((x.min(0), x.max(0)))?.kernels(), 1);
+/// assert_eq!(explain((x.min(0), x.max(1)))?.kernels(), 2);
+/// # Ok::<(), cuarray::Error>(())
+/// ```
+///
 /// # Errors
 /// If a mistake was made while building an expression, or they are on different devices.
 #[track_caller]
@@ -85,7 +128,15 @@ pub fn explain(expressions: impl Evaluate) -> Result<Explanation> {
     Site::here("explain").blame(|| graph::explain(&expressions.roots()?.0))
 }
 
-/// What [`eval`] takes.
+/// What [`eval`] takes: a tuple of up to eight expressions of any types, or an array or `Vec` of one type.
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// let x = Device::cpu().array(&[1, 2, 3], [3])?;
+/// let moments = eval((1..=3).map(|n| x.powi(n).sum(..)).collect::<Vec<_>>())?;
+/// assert_eq!((moments.len(), moments[2].item()?), (3, 36));
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 pub trait Evaluate {
     /// The same collection, of arrays.
     type Arrays;

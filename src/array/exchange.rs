@@ -9,6 +9,16 @@ use crate::graph;
 impl<T: Element> Expr<T> {
     /// Runs the expression, and copies the result to `device` unless it is there already.
     ///
+    /// NumPy: `x.to_device(device)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::auto()?.array(&[1, 2], [2])?;
+    /// let on_host = x.square().to_device(&Device::cpu())?;
+    /// assert_eq!((on_host.device(), on_host.to_vec()?), (&Device::cpu(), vec![1, 4]));
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// As for [`eval`](Self::eval), or if `device` has no room.
     #[track_caller]
@@ -18,6 +28,8 @@ impl<T: Element> Expr<T> {
 
     /// Runs the expression, and copies its elements to `host` in row-major order. In a loop, this saves the fresh
     /// memory that [`to_vec`](Self::to_vec) takes each time.
+    ///
+    /// CuPy: `x.get(out=host)`.
     ///
     /// ```
     /// # use cuarray::prelude::*;
@@ -43,6 +55,15 @@ impl<T: Element> Expr<T> {
 
     /// Runs the expression, and returns a row-major `ndarray`.
     ///
+    /// CuPy: `x.get()`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().array(&[1, 2, 3, 4], [2, 2])?;
+    /// assert_eq!(x.t().to_ndarray()?, ndarray::array![[1, 3], [2, 4]].into_dyn());
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// As for [`eval`](Self::eval).
     #[cfg(feature = "ndarray")]
@@ -60,6 +81,8 @@ impl Device {
     /// Copies an `ndarray` of any layout to this device.
     ///
     /// One with no gaps keeps its strides, and a broadcast stays one, so the host rearranges neither.
+    ///
+    /// CuPy: `cp.asarray(host)`.
     ///
     /// ```
     /// # use cuarray::prelude::*;

@@ -10,6 +10,14 @@ use crate::layout::IntoIsize;
 /// Positions along an axis: an array or expression of any integer type, a list on the host, or one integer.
 ///
 /// Negative ones count from the end.
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// let x = Device::cpu().array(&[30, 10, 20], [3])?;
+/// assert_eq!(x.take(x.argsort(0), 0).to_vec()?, [10, 20, 30]);
+/// assert_eq!(x.take(-1, 0).item()?, 20);
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not hold indices",
     note = "pass an array or expression of integers, or a list such as `[0, -1]`"
@@ -55,9 +63,10 @@ macro_rules! integers {
 integers!(i8 i16 i32 i64 isize u8 u16 u32 u64 usize);
 
 impl<T: Element> Expr<T> {
-    /// The entries at `indices` along `axis`, which the indices' axes replace.
+    /// The entries at `indices` along `axis`, which the indices' axes replace. It fuses with what comes before and
+    /// after.
     ///
-    /// It fuses with what comes before and after. An index out of range is an error when evaluated.
+    /// NumPy: `np.take(x, indices, axis)`, or `x[:, indices]` for axis 1.
     ///
     /// ```
     /// # use cuarray::prelude::*;
@@ -65,6 +74,9 @@ impl<T: Element> Expr<T> {
     /// assert_eq!(x.take([-1, 0], 1).to_vec()?, [3, 1, 6, 4]);
     /// # Ok::<(), cuarray::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// When evaluated: if the axis is out of range, or an index that the result depends on is.
     #[track_caller]
     pub fn take(&self, indices: impl Indices, axis: impl IntoIsize) -> Self {
         self.gather("take", Lazy::take, indices, axis.into_isize())
@@ -74,12 +86,17 @@ impl<T: Element> Expr<T> {
     ///
     /// The indices have as many axes as this array, and the other axes broadcast.
     ///
+    /// NumPy: `np.take_along_axis(x, indices, axis)`.
+    ///
     /// ```
     /// # use cuarray::prelude::*;
     /// let x = Device::cpu().array(&[1, 9, 7, 4], [2, 2])?;
     /// assert_eq!(x.take_along_axis(x.argmax(keep(1)), 1).to_vec()?, [9, 7]);
     /// # Ok::<(), cuarray::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// When evaluated: if the indices have another number of axes or do not broadcast, and as for [`take`](Self::take).
     #[doc(alias = "gather")]
     #[track_caller]
     pub fn take_along_axis(&self, indices: impl Indices, axis: impl IntoIsize) -> Self {

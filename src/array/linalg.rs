@@ -4,11 +4,13 @@ use super::{AsExpr, Expr};
 use crate::dtype::Number;
 
 impl<T: Number> Expr<T> {
-    /// The matrix product, NumPy's `@`. The last two axes of each operand are its matrices, and the others broadcast.
-    /// A vector is one row on the left or one column on the right, and that axis is not in the result.
+    /// The matrix product. The last two axes of each operand are its matrices, and the others broadcast. A vector is
+    /// one row on the left or one column on the right, and that axis is not in the result.
     ///
     /// On a GPU, floats and complex numbers go through cuBLAS, which is loaded at the first use. `f32` keeps its full
     /// precision, half precision is summed in `f32`, and integers wrap. Transposes and blocks of arrays are not copied.
+    ///
+    /// NumPy: `x @ other`.
     ///
     /// ```
     /// # use cuarray::prelude::*;
@@ -18,7 +20,8 @@ impl<T: Number> Expr<T> {
     /// # Ok::<(), cuarray::Error>(())
     /// ```
     ///
-    /// Shapes that do not align, or a missing cuBLAS, are an error when the expression runs.
+    /// # Errors
+    /// When evaluated: if an operand has no axes, the shapes do not align, or cuBLAS is needed and missing.
     #[doc(alias = "dot", alias = "gemm")]
     #[track_caller]
     pub fn matmul(&self, other: impl AsExpr<Element = T>) -> Self {

@@ -41,11 +41,16 @@ use crate::graph::{Lazy, Node};
 /// any mistake made while building it. It owns handles to its inputs and never caches: evaluated twice, it runs
 /// twice.
 ///
+/// So a method that returns an `Expr` cannot fail when it is called. Its errors are listed as "when evaluated". Besides
+/// those, it passes on any mistake in its operands, and operands on different devices are one.
+///
 /// ```
 /// # use cuarray::prelude::*;
 /// let x = Device::cpu().array(&[3.0_f32, 4.0], [2])?;
-/// let length = x.square().sum(..).sqrt();
+/// let length = x.square().sum(..).sqrt(); // nothing has run yet
 /// assert_eq!(length.item()?, 5.0);
+/// let mistake = x.sum(1).sqrt();
+/// assert!(mistake.item().unwrap_err().to_string().starts_with("sum: axis 1 is out of range"));
 /// # Ok::<(), cuarray::Error>(())
 /// ```
 #[must_use = "an expression does nothing until it is evaluated"]
@@ -58,6 +63,17 @@ pub struct Expr<T> {
 ///
 /// It derefs to [`Expr`], which has the methods. `clone` is O(1), and arrays are values: writing to one never
 /// changes another.
+///
+/// NumPy: `np.ndarray`.
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// let mut x = Device::cpu().array(&[1, 2, 3], [3])?;
+/// let reversed = x.flip(0).eval()?; // shares the buffer
+/// x.set(s![0], 9)?;
+/// assert_eq!((x.to_vec()?, reversed.to_vec()?), (vec![9, 2, 3], vec![3, 2, 1]));
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 pub struct Array<T>(Expr<T>);
 
 impl<T: Element> Expr<T> {
@@ -69,7 +85,17 @@ impl<T: Element> Expr<T> {
         Self { lazy: lazy.at(Site::here(op)), element: PhantomData }
     }
 
-    /// The extent of each axis.
+    /// The extent of each axis. It runs nothing, so it is also the way to check an expression early.
+    ///
+    /// NumPy: `x.shape`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let column = Device::cpu().zeros::<f32>([3, 1])?;
+    /// assert_eq!((&column + column.t()).shape()?, [3, 3]);
+    /// assert!(column.reshape([2, -1]).shape().is_err());
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     ///
     /// # Errors
     /// If a mistake was made while building the expression.
@@ -79,6 +105,14 @@ impl<T: Element> Expr<T> {
 
     /// The number of axes.
     ///
+    /// NumPy: `x.ndim`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// assert_eq!(Device::cpu().zeros::<f32>([2, 3])?.sum(..).ndim()?, 0);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// As for [`shape`](Self::shape).
     pub fn ndim(&self) -> Result<usize> {
@@ -87,6 +121,14 @@ impl<T: Element> Expr<T> {
 
     /// The number of elements.
     ///
+    /// NumPy: `x.size`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// assert_eq!(Device::cpu().zeros::<f32>([2, 3])?.sum(..).size()?, 1);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// As for [`shape`](Self::shape).
     pub fn size(&self) -> Result<usize> {
@@ -94,6 +136,15 @@ impl<T: Element> Expr<T> {
     }
 
     /// The device that it would run on.
+    ///
+    /// NumPy: `x.device`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().zeros::<f32>([2])?;
+    /// assert_eq!((1.0 - &x).device()?, x.device()); // a scalar goes where the arrays are
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     ///
     /// # Errors
     /// As for [`shape`](Self::shape).
@@ -118,21 +169,55 @@ impl<T: Element> Array<T> {
     }
 
     /// The extent of each axis.
+    ///
+    /// NumPy: `x.shape`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// assert_eq!(Device::cpu().zeros::<f32>([2, 0, 3])?.shape(), [2, 0, 3]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     pub fn shape(&self) -> &[usize] {
         &self.node().shape
     }
 
     /// The number of axes.
+    ///
+    /// NumPy: `x.ndim`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// assert_eq!(Device::cpu().array(&[7], [])?.ndim(), 0);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     pub fn ndim(&self) -> usize {
         self.shape().len()
     }
 
     /// The number of elements.
+    ///
+    /// NumPy: `x.size`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().ones::<u8>([1])?.broadcast_to([1000, 1000]).eval()?;
+    /// assert_eq!(x.size(), 1_000_000); // although one is stored
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     pub fn size(&self) -> usize {
         self.node().size()
     }
 
     /// The device that holds the data.
+    ///
+    /// NumPy: `x.device`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().zeros::<f32>([2])?;
+    /// assert_eq!(x.device().ones_like(&x)?.device(), x.device());
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     pub fn device(&self) -> &Device {
         self.node().device.as_ref().expect("data is on a device")
     }

@@ -14,6 +14,8 @@ use crate::layout::{IntoIsize, SliceItem, View};
 impl<T: Element> Array<T> {
     /// Assigns `value`, broadcast, to the part that [`s!`](crate::s) describes.
     ///
+    /// NumPy: `x[items] = value`.
+    ///
     /// ```
     /// # use cuarray::prelude::*;
     /// let mut x = Device::cpu().zeros::<i32>([2, 2])?;
@@ -32,7 +34,9 @@ impl<T: Element> Array<T> {
         self.assign("set", items.as_ref(), value.into_expr())
     }
 
-    /// Replaces the elements with a function of them. This is NumPy's `+=` and its kin.
+    /// Replaces the elements with a function of them.
+    ///
+    /// NumPy: `x += y` and its kin, or `x[...] = value(x)`.
     ///
     /// ```
     /// # use cuarray::prelude::*;
@@ -50,6 +54,8 @@ impl<T: Element> Array<T> {
     }
 
     /// Assigns a function of the whole array to a part of it, with at most a temporary of the part's size.
+    ///
+    /// NumPy: `x[items] = value(x)`.
     ///
     /// ```
     /// # use cuarray::prelude::*;
@@ -72,6 +78,8 @@ impl<T: Element> Array<T> {
 
     /// Assigns `values`, broadcast, to the entries that [`take`](Expr::take) would return. Of equal indices, the
     /// last wins.
+    ///
+    /// NumPy: `x[indices] = values`, or `x[:, indices] = values` for axis 1.
     ///
     /// ```
     /// # use cuarray::prelude::*;
@@ -98,6 +106,8 @@ impl<T: Element> Array<T> {
     /// Adds `values`, broadcast, to the entries that [`take`](Expr::take) would return, once for each index.
     ///
     /// Floats are added in double precision and rounded once, to the same bits every time. Integers wrap.
+    ///
+    /// NumPy: `np.add.at(x, indices, values)`, for axis 0.
     ///
     /// ```
     /// # use cuarray::prelude::*;

@@ -7,6 +7,17 @@ use crate::graph::{Lazy, data, fetch};
 use crate::op::Reducer;
 
 /// Which pixels are neighbours.
+///
+/// SciPy: the `structure` of `ndimage.label`.
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// use ndimage::{Connectivity, label_with};
+/// let diagonal = Device::cpu().eye::<bool>(3)?;
+/// assert_eq!(label_with(&diagonal, Connectivity::Faces)?.1, 3);
+/// assert_eq!(label_with(&diagonal, Connectivity::Full)?.1, 1);
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Connectivity {
@@ -22,14 +33,13 @@ pub enum Connectivity {
 /// The background is 0. Groups are numbered from 1 in the row-major order of their first pixels, as SciPy numbers
 /// them. The mask has any rank and type. The call waits for the device.
 ///
+/// SciPy: `ndimage.label(mask)`.
+///
 /// ```
 /// # use cuarray::prelude::*;
-/// use ndimage::Connectivity;
-///
 /// let image = Device::cpu().array(&[0.9_f32, 0.1, 0.8, 0.2, 0.7, 0.6], [2, 3])?;
 /// let (labels, count) = ndimage::label(image.greater(0.5))?;
 /// assert_eq!((labels.to_vec()?, count), (vec![1, 0, 2, 0, 2, 2], 2));
-/// assert_eq!(ndimage::label_with(image.greater(0.5), Connectivity::Full)?.1, 1);
 /// # Ok::<(), cuarray::Error>(())
 /// ```
 ///
@@ -42,6 +52,16 @@ pub fn label<T: Element>(mask: impl Operand<T>) -> Result<(Array<i32>, usize)> {
 }
 
 /// Like [`label`], with a choice of neighbours.
+///
+/// SciPy: `ndimage.label(mask, np.ones((3, 3)))`, for `Full` in a plane.
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// let mask = Device::cpu().array(&[1, 0, 1, 0, 1, 1], [2, 3])?;
+/// let (labels, count) = ndimage::label_with(&mask, ndimage::Connectivity::Full)?;
+/// assert_eq!((labels.to_vec()?, count), (vec![1, 0, 1, 0, 1, 1], 1));
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 ///
 /// # Errors
 /// As for [`label`].

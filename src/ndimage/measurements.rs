@@ -16,6 +16,14 @@ use crate::layout::{Dims, Layout};
 use crate::op::Reducer;
 
 /// The measurements of some regions of an image, as expressions. See [`measure`].
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// let image = Device::cpu().array(&[1.0_f32, 3.0, 0.0, 5.0], [4])?;
+/// let whole = ndimage::measure(&image, &Regions::whole());
+/// assert_eq!((whole.maximum() - whole.minimum()).item()?, 5.0);
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 #[must_use = "measurements do nothing until they are evaluated"]
 pub struct Measurements(Result<Subject>);
 
@@ -44,11 +52,41 @@ pub fn measure<T: Element + PartialOrd>(image: impl Operand<T>, regions: &Region
     Measurements(Subject::new(image.into_expr().lazy, regions))
 }
 
-/// Each row is a method of [`Measurements`], and a function that evaluates it.
+/// An example that measures one image with `$call`, and prints the result.
+macro_rules! example {
+    ($call:expr, $printed:literal) => {
+        concat!(
+            "```\n",
+            "# use cuarray::prelude::*;\n",
+            "let image = Device::cpu().array(&[1, 4, 0, 1, 2, 4], [2, 3])?;\n",
+            "let labels = Device::cpu().array(&[1, 1, 0, 1, 1, 2], [2, 3])?;\n",
+            "let regions = Regions::up_to(&labels, 3); // the third is empty\n",
+            "let result = ",
+            $call,
+            ";\nassert_eq!(result.to_string(), ",
+            stringify!($printed),
+            ");\n# Ok::<(), cuarray::Error>(())\n```"
+        )
+    };
+}
+
+/// Each row is a method of [`Measurements`], a function that evaluates it, and what their examples give.
 macro_rules! measurements {
-    ($($(#[$doc:meta])* fn $name:ident($($parameter:ident: $type:ty),*) -> $output:ty = |$subject:ident| $body:expr;)*) => {
+    ($(
+        $(#[$doc:meta])*
+        fn $name:ident($($parameter:ident: $type:ty),*) -> $output:ty = |$subject:ident| $body:expr;
+        example($($argument:expr),*) => $printed:literal;
+    )*) => {
         impl Measurements {$(
             #[doc = concat!("[`", stringify!($name), "`](fn@", stringify!($name), "), as an expression.")]
+            ///
+            #[doc = example!(
+                concat!("ndimage::measure(&image, &regions).", stringify!($name($($argument),*)), ".eval()?"),
+                $printed
+            )]
+            ///
+            /// # Errors
+            /// When evaluated: as for the function.
             #[track_caller]
             pub fn $name(&self $(, $parameter: $type)*) -> Expr<$output> {
                 let build = |$subject: &Subject| $body;
@@ -57,6 +95,11 @@ macro_rules! measurements {
         )*}
         $(
             $(#[$doc])*
+            ///
+            #[doc = example!(
+                concat!("ndimage::", stringify!($name), "(&image, &regions", $(", ", stringify!($argument),)* ")?"),
+                $printed
+            )]
             ///
             /// # Errors
             /// If the labels do not broadcast to the image or are on another device, and as for [`Expr::eval`].
@@ -74,68 +117,104 @@ macro_rules! measurements {
 
 measurements! {
     /// The number of pixels in each region. The image gives only its shape.
+    ///
+    /// SciPy: `ndimage.sum_labels(np.ones(image.shape), labels, index)`.
     fn area() -> i64 = |subject| subject.numbers(Formulas::area);
+    example() => "[4 1 0]";
 
     /// The sum of each region's values, in `f64`.
+    ///
+    /// SciPy: `ndimage.sum_labels(image, labels, index)`.
     #[doc(alias = "sum")]
     fn sum_labels() -> f64 = |subject| subject.numbers(Formulas::sum);
+    example() => "[8. 4. 0.]";
 
     /// The mean of each region's values; NaN for an empty region.
+    ///
+    /// SciPy: `ndimage.mean(image, labels, index)`.
     fn mean() -> f64 = |subject| subject.numbers(Formulas::mean);
+    example() => "[ 2.  4. nan]";
 
     /// The mean squared deviation of each region's values from their mean; NaN for an empty region.
+    ///
+    /// SciPy: `ndimage.variance(image, labels, index)`.
     fn variance() -> f64 = |subject| subject.numbers(Formulas::variance);
+    example() => "[1.5 0.  nan]";
 
     /// The square root of each region's [`variance`].
+    ///
+    /// SciPy: `ndimage.standard_deviation(image, labels, index)`.
     fn standard_deviation() -> f64 = |subject| subject.numbers(|group| group.variance().sqrt());
+    example() => "[1.22474487 0.                nan]";
 
     /// The least value in each region; NaN if the region is empty or holds a NaN.
+    ///
+    /// SciPy: `ndimage.minimum(image, labels, index)`, which gives 0 for an empty region.
     fn minimum() -> f64 = |subject| subject.numbers(|group| group.extremum(Reducer::Min));
+    example() => "[ 1.  4. nan]";
 
     /// The greatest value in each region; NaN if the region is empty or holds a NaN.
+    ///
+    /// SciPy: `ndimage.maximum(image, labels, index)`, which gives 0 for an empty region.
     fn maximum() -> f64 = |subject| subject.numbers(|group| group.extremum(Reducer::Max));
+    example() => "[ 4.  4. nan]";
 
     /// The middle value of each region, or the mean of the middle two; NaN if the region is empty or holds a NaN.
+    ///
+    /// SciPy: `ndimage.median(image, labels, index)`.
     fn median() -> f64 = |subject| subject.numbers(|group| Lazy::attempt(|| group.median()));
+    example() => "[1.5 4.  nan]";
 
     /// The coordinates of each region's first pixel, in row-major order, that holds its [`minimum`]. An empty region
     /// gives zeros. The result has shape `[ndim]` for one region and `[n, ndim]` for a list of them.
+    ///
+    /// SciPy: `ndimage.minimum_position(image, labels, index)`.
     fn minimum_position() -> i64 = |subject| subject.points(DType::I64, |group| group.position(Reducer::Min));
+    example() => "[[0 0]\n [1 2]\n [0 0]]";
 
     /// Like [`minimum_position`], for the [`maximum`].
+    ///
+    /// SciPy: `ndimage.maximum_position(image, labels, index)`.
     fn maximum_position() -> i64 = |subject| subject.points(DType::I64, |group| group.position(Reducer::Max));
+    example() => "[[0 1]\n [1 2]\n [0 0]]";
 
     /// The mean position of each region's pixels, weighted by their values.
     ///
     /// The result has shape `[ndim]` for one region and `[n, ndim]` for a list of them. A region with no pixels, or
     /// only zeros, gives NaN; one whose masses cancel gives what IEEE division does.
     ///
-    /// ```
-    /// # use cuarray::prelude::*;
-    /// let device = Device::cpu();
-    /// let image = device.array(&[1.0_f32, 3.0, 0.0, 0.0, 0.0, 4.0], [2, 3])?;
-    /// let labels = device.array(&[1, 1, 0, 0, 2, 2], [2, 3])?;
-    /// let centres = ndimage::center_of_mass(&image, &Regions::up_to(&labels, 2))?;
-    /// assert_eq!(centres.to_vec()?, [0.0, 0.75, 1.0, 2.0]);
-    /// let centre = ndimage::center_of_mass(&image, &Regions::whole())?;
-    /// assert_eq!(centre.to_vec()?, [0.5, 1.375]);
-    /// # Ok::<(), cuarray::Error>(())
-    /// ```
+    /// SciPy: `ndimage.center_of_mass(image, labels, index)`.
     #[doc(alias = "centroid")]
     fn center_of_mass() -> f64 = |subject| subject.points(DType::F64, Formulas::centre);
+    example() => "[[0.375 0.75 ]\n [1.    2.   ]\n [  nan   nan]]";
 
     /// The least box around each region, of shape `[ndim, 2]`: a start and an exclusive end for each axis. An empty
     /// region gives zeros. The image gives only its shape.
+    ///
+    /// SciPy: `ndimage.find_objects(labels)`, which gives slices on the host.
     #[doc(alias = "bbox")]
     fn bounding_box() -> i64 = |subject| subject.table(DType::I64, &[subject.rank()?, 2], Formulas::bounds);
+    example() => "[[[0 2]\n  [0 2]]\n\n [[1 2]\n  [2 3]]\n\n [[0 0]\n  [0 0]]]";
 
-    /// Each region's [histogram](Expr::histogram), with edges in `f64` whatever the image's type.
+    /// Each region's [histogram](Expr::histogram), with edges in `f64` whatever the image's type. The bins and range
+    /// have the same rules.
     ///
     /// The result has shape `[bins]` for one region and `[n, bins]` for a list of them.
+    ///
+    /// SciPy: `ndimage.histogram(image, min, max, bins, labels, index)`.
     fn histogram(bins: usize, range: (f64, f64)) -> i64 = |subject| subject.blocks(|group| group.histogram(bins, range));
+    example(2, (0.0, 4.0)) => "[[2 2]\n [0 1]\n [0 0]]";
 }
 
 /// What [`extrema`] returns.
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// let image = Device::cpu().array(&[4, 9, 2], [3])?;
+/// let ndimage::Extrema { minimum, maximum, .. } = ndimage::extrema(&image, &Regions::whole())?;
+/// assert_eq!((minimum.item()?, maximum.item()?), (2.0, 9.0));
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Extrema {
@@ -150,6 +229,17 @@ pub struct Extrema {
 }
 
 /// Each region's least and greatest values, and their positions.
+///
+/// SciPy: `ndimage.extrema(image, labels, index)`.
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// let image = Device::cpu().array(&[4, 9, 2, 7], [2, 2])?;
+/// let found = ndimage::extrema(&image, &Regions::whole())?;
+/// assert_eq!((found.minimum.item()?, found.minimum_position.to_vec()?), (2.0, vec![1, 0]));
+/// assert_eq!((found.maximum.item()?, found.maximum_position.to_vec()?), (9.0, vec![0, 1]));
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 ///
 /// # Errors
 /// As for [`minimum`].
@@ -166,6 +256,8 @@ pub fn extrema<T: Element + PartialOrd>(image: impl Operand<T>, regions: &Region
 ///
 /// The list is on the host, and as long as the greatest label. [`bounding_box`] stays on the device, and takes any
 /// choice of labels.
+///
+/// SciPy: `ndimage.find_objects(labels)`.
 ///
 /// ```
 /// # use cuarray::prelude::*;

@@ -24,6 +24,16 @@ const FEW: usize = 3;
 ///
 /// Labels are integers, floats or `bool`, and broadcast to the image's shape. A mistake made here is reported by
 /// the measurement. One value serves any number of images and measurements.
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// let x = Device::cpu().array(&[2, 0, 1, 2], [4])?; // both the image and its labels
+/// assert_eq!(ndimage::area(&x, &Regions::whole())?.item()?, 4);
+/// assert_eq!(ndimage::area(&x, &Regions::foreground(&x))?.item()?, 3);
+/// assert_eq!(ndimage::area(&x, &Regions::each(&x, [2, 0]))?.to_vec()?, [2, 1]);
+/// assert_eq!(ndimage::area(&x, &Regions::up_to(&x, 3))?.to_vec()?, [1, 2, 0]);
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 #[derive(Clone)]
 #[must_use = "regions do nothing until they are measured"]
 pub struct Regions(Result<Partition>);
@@ -54,18 +64,47 @@ impl Rows {
 
 impl Regions {
     /// The whole image, as one region.
+    ///
+    /// SciPy: neither `labels` nor `index`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let image = Device::cpu().array(&[1.0_f32, 3.0, 0.0, 0.0, 0.0, 4.0], [2, 3])?;
+    /// assert_eq!(ndimage::center_of_mass(&image, &Regions::whole())?.to_vec()?, [0.5, 1.375]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     pub fn whole() -> Self {
         Self(Ok(Partition { groups: vec![Group::Masked { skip: None }], rows: Rows::Single }))
     }
 
     /// The pixels whose label is greater than 0, as one region.
+    ///
+    /// SciPy: `labels` with no `index`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let device = Device::cpu();
+    /// let (image, labels) = (device.array(&[1, 10, 100, 1000], [4])?, device.array(&[-1, 0, 1, 2], [4])?);
+    /// assert_eq!(ndimage::sum_labels(&image, &Regions::foreground(&labels))?.item()?, 1100.0);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     pub fn foreground<L: Element + PartialOrd>(labels: impl Operand<L>) -> Self {
         let labels = labels.into_expr().lazy;
         let group = Group::masked(labels.greater(&labels.constant(0)));
         Self(Ok(Partition { groups: vec![group], rows: Rows::Single }))
     }
 
-    /// A region for each of the labels `1..=n`.
+    /// A region for each of the labels `1..=n`, as [`label`](super::label()) numbers them. Other labels are left out.
+    ///
+    /// SciPy: `labels, range(1, n + 1)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let device = Device::cpu();
+    /// let (image, labels) = (device.array(&[1, 10, 100, 1000], [4])?, device.array(&[2, 0, 2, 9], [4])?);
+    /// assert_eq!(ndimage::sum_labels(&image, &Regions::up_to(&labels, 2))?.to_vec()?, [0.0, 101.0]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     #[track_caller]
     pub fn up_to<L: Element + PartialOrd>(labels: impl Operand<L>, n: usize) -> Self {
         let labels = labels.into_expr().lazy;
@@ -83,6 +122,8 @@ impl Regions {
     ///
     /// The entries need not have the labels' type: they are compared by value, and one that no pixel has is an empty
     /// region. Labels may be sparse, negative or huge. An `index` on a device is read back, which waits for it.
+    ///
+    /// SciPy: `labels, index`.
     ///
     /// ```
     /// # use cuarray::prelude::*;
@@ -135,6 +176,14 @@ impl fmt::Debug for Regions {
 
 /// The labels for [`Regions::each`]: a Rust array, slice or `Vec`, or an [`Array`] or [`Expr`] read in row-major
 /// order.
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// let labels = Device::cpu().array(&[40, -3, 40], [3])?;
+/// let present = Regions::each(&labels, labels.unique()?);
+/// assert_eq!(ndimage::area(&labels, &present)?.to_vec()?, [1, 2]);
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a list of labels",
     note = "write `[1, 5]`, or pass a slice, a `Vec` or an `Array` of integers, floats or bool"
