@@ -21,18 +21,22 @@ use crate::op;
 /// Applies a CUDA function to one, two or three operands. It broadcasts and fuses as a built-in function does.
 ///
 /// `body` is the function's statements. Its parameters are `x`, `y` and `z`, and they and its result are of type `T`.
-/// Pass a value that changes as an operand, with [`Operand::into_expr`](crate::Operand::into_expr): each new text is
-/// a new kernel.
+/// Pass a value that changes as an operand, with [`Operand::into_expr`](crate::Operand::into_expr): each new text is a
+/// new kernel.
+///
+/// CuPy: `cp.ElementwiseKernel`.
 ///
 /// ```no_run
 /// # use cuarray::{custom, prelude::*};
-/// let x = Device::cuda(0)?.linspace(-3.0_f32, 3.0, 1000)?;
+/// let x = Device::cuda(0)?.array(&[-20.0_f32, 0.0, 20.0], [3])?; // needs a GPU
 /// // SAFETY: it reads nothing but its argument.
-/// let total = unsafe { custom::elementwise([&x], "return x * normcdf(x);") }.sum(..).item()?; // one kernel
+/// let gelu = unsafe { custom::elementwise([&x], "return x * normcdf(x);") };
+/// assert_eq!(gelu.sum(..).item()?, 20.0); // one kernel
 /// # Ok::<(), cuarray::Error>(())
 /// ```
 ///
-/// A compile error, or operands on the CPU, are an error when the expression runs.
+/// # Errors
+/// When evaluated: if the body does not compile, or the operands are on the CPU or do not broadcast.
 ///
 /// # Safety
 /// `body` is a function body that has no effects and no undefined behaviour, and that ends, for *any* values of its
@@ -46,6 +50,8 @@ pub unsafe fn elementwise<T: Element, const N: usize>(operands: [&Expr<T>; N], b
 }
 
 /// A compiled CUDA kernel of your own.
+///
+/// CuPy: `cp.RawKernel`.
 ///
 /// ```no_run
 /// # use cuarray::{custom::{Argument, Kernel, LaunchConfig}, prelude::*};
@@ -71,6 +77,18 @@ pub struct Kernel {
 }
 
 /// A value for one of a [`Kernel`]'s parameters.
+///
+/// ```no_run
+/// # use cuarray::{custom::{Argument, Kernel, LaunchConfig}, prelude::*};
+/// let device = Device::cuda(0)?; // needs a GPU
+/// let source = r#"extern "C" __global__ void scale(f32 a, const f32* x, f32* y) { *y = a * *x; }"#;
+/// let (x, mut y) = (device.ones::<f32>([1])?, device.zeros::<f32>([1])?);
+/// let arguments = [Argument::scalar(2.0_f32), Argument::read(&x), Argument::write(&mut y)];
+/// // SAFETY: the arguments match the parameters, and each thread writes the same value.
+/// unsafe { Kernel::compile(&device, source, "scale")?.launch(LaunchConfig::for_num_elems(1), arguments) }?;
+/// assert_eq!(y.item()?, 2.0);
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 pub struct Argument<'a>(Passed<'a>);
 
 enum Passed<'a> {
@@ -80,18 +98,55 @@ enum Passed<'a> {
 }
 
 impl<'a> Argument<'a> {
-    /// For a parameter of type `T`.
+    /// For a parameter of type `T`. Give a literal its type, since Rust would make it `i32` or `f64`.
+    ///
+    /// ```no_run
+    /// # use cuarray::{custom::{Argument, Kernel, LaunchConfig}, prelude::*};
+    /// # let device = Device::cuda(0)?;
+    /// # let one_thread = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
+    /// let set = Kernel::compile(&device, r#"extern "C" __global__ void f(u64 a, u64* y) { *y = a; }"#, "f")?;
+    /// let mut y = device.zeros::<u64>([1])?; // on a GPU
+    /// // SAFETY: the arguments match the parameters.
+    /// unsafe { set.launch(one_thread, [Argument::scalar(7_u64), Argument::write(&mut y)]) }?;
+    /// assert_eq!(y.item()?, 7);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     pub fn scalar<T: Element>(value: T) -> Self {
         Self(Passed::Scalar(Scalar::new(value)))
     }
 
     /// For a `const T*`, to the elements in row-major order. Anything but a row-major array is evaluated first.
+    ///
+    /// ```no_run
+    /// # use cuarray::{custom::{Argument, Kernel, LaunchConfig}, prelude::*};
+    /// # let device = Device::cuda(0)?;
+    /// # let one_thread = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
+    /// let first = Kernel::compile(&device, r#"extern "C" __global__ void f(const i32* x, i32* y) { *y = *x; }"#, "f")?;
+    /// let (x, mut y) = (device.array(&[1, 2, 3], [3])?, device.zeros::<i32>([1])?); // on a GPU
+    /// // SAFETY: the arguments match the parameters.
+    /// unsafe { first.launch(one_thread, [Argument::read(&x.flip(0)), Argument::write(&mut y)]) }?;
+    /// assert_eq!(y.item()?, 3);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     pub fn read<T: Element>(values: &'a Expr<T>) -> Self {
         Self(Passed::Read(&values.lazy))
     }
 
     /// For a `T*`, to the elements in row-major order. The array first moves to a new buffer if it shares its own or
     /// has another order, so no other array changes.
+    ///
+    /// ```no_run
+    /// # use cuarray::{custom::{Argument, Kernel, LaunchConfig}, prelude::*};
+    /// # let device = Device::cuda(0)?;
+    /// # let one_thread = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
+    /// let count = Kernel::compile(&device, r#"extern "C" __global__ void f(i32* y) { *y += 1; }"#, "f")?;
+    /// let mut y = device.zeros::<i32>([1])?; // on a GPU
+    /// let before = y.clone();
+    /// // SAFETY: the argument matches the parameter.
+    /// unsafe { count.launch(one_thread, [Argument::write(&mut y)]) }?;
+    /// assert_eq!((y.item()?, before.item()?), (1, 0));
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     pub fn write<T: Element>(array: &'a mut Array<T>) -> Self {
         Self(Passed::Write(array.data_mut()))
     }
@@ -99,6 +154,16 @@ impl<'a> Argument<'a> {
 
 impl Kernel {
     /// Compiles the `extern "C" __global__` function `name`, or finds it in the kernel cache.
+    ///
+    /// CuPy: `cp.RawKernel(source, name)`.
+    ///
+    /// ```no_run
+    /// # use cuarray::{custom::Kernel, prelude::*};
+    /// let device = Device::cuda(0)?; // needs a GPU
+    /// let error = Kernel::compile(&device, r#"extern "C" __global__ void f() { oops; }"#, "f").unwrap_err();
+    /// assert!(error.to_string().contains("source(1)"));
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     ///
     /// # Errors
     /// If the device is the CPU, the source does not compile, or it has no such function.
@@ -109,6 +174,20 @@ impl Kernel {
     }
 
     /// Enqueues the kernel, in order with all other work on its device. An empty grid runs nothing.
+    ///
+    /// CuPy: `kernel(grid, block, arguments)`.
+    ///
+    /// ```no_run
+    /// # use cuarray::{custom::{Argument, Kernel, LaunchConfig}, prelude::*};
+    /// let device = Device::cuda(0)?; // needs a GPU
+    /// let source = r#"extern "C" __global__ void f(u32* y) { y[2 * blockIdx.x + threadIdx.x] = blockIdx.x; }"#;
+    /// let config = LaunchConfig { grid_dim: (3, 1, 1), block_dim: (2, 1, 1), shared_mem_bytes: 0 };
+    /// let mut y = device.zeros::<u32>([6])?;
+    /// // SAFETY: the argument matches the parameter, and has an element for each thread.
+    /// unsafe { Kernel::compile(&device, source, "f")?.launch(config, [Argument::write(&mut y)]) }?;
+    /// assert_eq!(y.to_vec()?, [0, 0, 1, 1, 2, 2]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     ///
     /// # Errors
     /// If an array is on another device or cannot be evaluated, or the GPU refuses the configuration.

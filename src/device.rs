@@ -14,6 +14,17 @@ use crate::plan::{LoopShape, Memory, Product, Step};
 ///
 /// A `Device` is a handle. All handles to one GPU share its stream, memory pool and compiled kernels, from any
 /// thread, for the life of the process.
+///
+/// CuPy: `cp.cuda.Device`.
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// let device = Device::auto()?;
+/// let x = device.ones::<f32>([3])?;
+/// let total = std::thread::spawn(move || x.sum(..).item()).join().unwrap()?;
+/// assert_eq!(total, 3.0);
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Device(Option<&'static Gpu>);
 
@@ -21,6 +32,13 @@ impl Device {
     /// The first GPU, or the CPU if there is no NVIDIA GPU.
     ///
     /// The environment variable `CUARRAY_DEVICE`, set to `cpu`, `cuda` or `cuda:N`, overrides the choice.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let device = Device::auto()?;
+    /// assert_eq!(device.arange(0, 5, 1)?.sum(..).item()?, 10); // on either
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     ///
     /// # Errors
     /// If `CUARRAY_DEVICE` is none of those, and as for [`Device::cuda`]: a GPU that cannot be used is an error,
@@ -40,6 +58,17 @@ impl Device {
 
     /// The GPU with this CUDA ordinal.
     ///
+    /// CuPy: `cp.cuda.Device(ordinal)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let device = Device::cuda(0).unwrap_or_else(|why| {
+    ///     eprintln!("running on the CPU: {why}");
+    ///     Device::cpu()
+    /// });
+    /// assert!(["cuda:0", "cpu"].contains(&&*device.to_string()));
+    /// ```
+    ///
     /// # Errors
     /// If there is no NVIDIA driver, no such GPU, or no NVRTC that fits the driver and the GPU.
     pub fn cuda(ordinal: usize) -> Result<Self> {
@@ -47,21 +76,53 @@ impl Device {
     }
 
     /// The CPU. It runs on rayon's threads.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// assert_eq!(Device::cpu().ones::<f32>([2])?.device(), &Device::cpu());
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     pub fn cpu() -> Self {
         Self(None)
     }
 
     /// Whether this is a GPU.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let device = Device::auto()?;
+    /// assert_eq!(device.is_cuda(), device != Device::cpu());
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     pub fn is_cuda(&self) -> bool {
         self.0.is_some()
     }
 
     /// The GPU's product name, or `"CPU"`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// assert_eq!((Device::cpu().name(), &*Device::cpu().to_string()), ("CPU", "cpu"));
+    /// ```
     pub fn name(&self) -> &str {
         self.0.map_or("CPU", Gpu::name)
     }
 
     /// Waits for all the work enqueued so far. Only timing needs it: reading a result waits by itself.
+    ///
+    /// CuPy: `device.synchronize()`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let device = Device::auto()?;
+    /// let x = device.ones::<f32>([1000])?;
+    /// let start = std::time::Instant::now();
+    /// let y = x.sqrt().eval()?; // a GPU has only enqueued it
+    /// device.synchronize()?;
+    /// println!("{:?}", start.elapsed());
+    /// assert_eq!(y.sum(..).item()?, 1000.0);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     ///
     /// # Errors
     /// If the GPU failed while running that work.
@@ -70,22 +131,66 @@ impl Device {
     }
 
     /// How much memory cuarray holds on this device.
+    ///
+    /// CuPy: `used_bytes` and `free_bytes` of the memory pool.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let device = Device::cpu();
+    /// let x = device.zeros::<f32>([1024, 1024])?;
+    /// let _view = x.t().eval()?;
+    /// assert_eq!(device.memory_stats().in_use, 4 << 20); // they share one buffer
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     pub fn memory_stats(&self) -> MemoryStats {
         self.pool().stats()
     }
 
     /// Starts [`MemoryStats::peak`] again from what is in use now.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let device = Device::cpu();
+    /// drop(device.zeros::<u8>([1 << 20])?);
+    /// assert_eq!(device.memory_stats().peak, 1 << 20);
+    /// device.reset_peak_memory();
+    /// assert_eq!(device.memory_stats().peak, 0);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     pub fn reset_peak_memory(&self) {
         self.pool().reset_peak();
     }
 
     /// Limits the bytes that cuarray holds on this device. Cached blocks are released first; an allocation that
     /// still does not fit is an error.
+    ///
+    /// CuPy: `set_limit` of the memory pool.
+    ///
+    /// ```
+    /// # use cuarray::{ErrorKind, prelude::*};
+    /// let device = Device::cpu();
+    /// device.set_memory_limit(Some(1 << 20));
+    /// assert_eq!(device.zeros::<u8>([2 << 20]).unwrap_err().kind(), ErrorKind::OutOfMemory);
+    /// device.set_memory_limit(None);
+    /// assert!(device.zeros::<u8>([2 << 20]).is_ok());
+    /// ```
     pub fn set_memory_limit(&self, bytes: Option<usize>) {
         self.pool().set_limit(bytes);
     }
 
     /// Hands the blocks kept for reuse back to the system.
+    ///
+    /// CuPy: `free_all_blocks` of the memory pool.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let device = Device::cpu();
+    /// drop(device.zeros::<u8>([1 << 20])?);
+    /// assert_eq!(device.memory_stats().cached, 1 << 20);
+    /// device.release_cached_memory()?;
+    /// assert_eq!(device.memory_stats().cached, 0);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     ///
     /// # Errors
     /// As for [`Device::synchronize`].
@@ -94,12 +199,25 @@ impl Device {
     }
 
     /// How many kernels this process has compiled, loaded and launched here. All zero on the CPU.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let device = Device::auto()?;
+    /// let x = device.ones::<f32>([8])?;
+    /// (&x * 2.0).eval()?;
+    /// let before = device.kernel_stats();
+    /// (&x * 3.0).eval()?; // a new scalar needs no new kernel
+    /// assert_eq!(device.kernel_stats().compiled, before.compiled);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     pub fn kernel_stats(&self) -> KernelStats {
         self.0.map(Gpu::kernel_stats).unwrap_or_default()
     }
 
     /// What a bug report needs: the versions of cuarray, the driver and NVRTC, the device, its memory and its kernel
     /// cache. On the CPU it says why there is no GPU, if there is none. The wording may change.
+    ///
+    /// CuPy: `cp.show_config()`.
     ///
     /// ```
     /// assert!(cuarray::Device::cpu().describe().contains("device: cpu"));

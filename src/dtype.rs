@@ -134,7 +134,8 @@ impl fmt::Display for DType {
 /// fn total<T: Element>(x: &Expr<T>) -> Result<T::Sum> {
 ///     x.sum(..).item()
 /// }
-/// assert_eq!(total(&Device::cpu().ones::<bool>([3])?)?, 3_i64);
+/// let x = Device::cpu().ones::<bool>([3])?;
+/// assert_eq!(total(&x)?, 3_i64);
 /// # Ok::<(), cuarray::Error>(())
 /// ```
 #[diagnostic::on_unimplemented(
@@ -181,7 +182,8 @@ bounds! {
     /// fn double<T: Number>(x: &Expr<T>) -> Expr<T> {
     ///     x * T::from_f64(2.0)
     /// }
-    /// assert_eq!(double(&Device::cpu().full([], 200_u8)?).item()?, 144);
+    /// let x = Device::cpu().full([], 200_u8)?;
+    /// assert_eq!(double(&x).item()?, 144);
     /// # Ok::<(), cuarray::Error>(())
     /// ```
     Number: [Element], "this operation needs numbers, not `{Self}`",
@@ -195,7 +197,8 @@ bounds! {
     /// fn is_odd<T: Real>(x: &Expr<T>) -> Expr<bool> {
     ///     (x % T::from_f64(2.0)).equal(T::from_f64(1.0))
     /// }
-    /// assert_eq!(is_odd(&Device::cpu().array(&[-3.0, 2.5], [2])?).to_vec()?, [true, false]);
+    /// let x = Device::cpu().array(&[-3.0, 2.5], [2])?;
+    /// assert_eq!(is_odd(&x).to_vec()?, [true, false]);
     /// # Ok::<(), cuarray::Error>(())
     /// ```
     Real: [Number + PartialOrd + Element<Real = Self>], "this operation needs integers or floats, not `{Self}`",
@@ -209,7 +212,8 @@ bounds! {
     /// fn rms<T: Inexact>(x: &Expr<T>) -> Expr<T::Real> {
     ///     x.abs().square().mean(..).sqrt()
     /// }
-    /// assert_eq!(rms(&Device::cpu().full([4], Complex32::new(3.0, 4.0))?).item()?, 5.0);
+    /// let x = Device::cpu().full([4], Complex32::new(3.0, 4.0))?;
+    /// assert_eq!(rms(&x).item()?, 5.0);
     /// # Ok::<(), cuarray::Error>(())
     /// ```
     Inexact: [Number + sealed::Parts + Element<Sum = Self, Mean = Self, Real = <Self as sealed::Parts>::Part>], "this operation needs floats or complex numbers, not `{Self}`",
@@ -224,7 +228,8 @@ bounds! {
     ///     let weights = (x - x.max(keep(-1))).exp();
     ///     &weights / weights.sum(keep(-1))
     /// }
-    /// assert_eq!(softmax(&Device::cpu().full([2], 1000.0_f32)?).to_vec()?, [0.5, 0.5]);
+    /// let x = Device::cpu().full([2], 1000.0_f32)?;
+    /// assert_eq!(softmax(&x).to_vec()?, [0.5, 0.5]);
     /// # Ok::<(), cuarray::Error>(())
     /// ```
     Float: [Real + Inexact + Widen + sealed::Parts<Part = Self>], "this operation needs floats, not `{Self}`", f16 bf16 f32 f64;
@@ -237,7 +242,8 @@ bounds! {
     /// fn halve<T: Integer>(x: &Expr<T>) -> Expr<T> {
     ///     x >> T::from_f64(1.0)
     /// }
-    /// assert_eq!(halve(&Device::cpu().array(&[7, -7], [2])?).to_vec()?, [3, -4]);
+    /// let x = Device::cpu().array(&[7, -7], [2])?;
+    /// assert_eq!(halve(&x).to_vec()?, [3, -4]);
     /// # Ok::<(), cuarray::Error>(())
     /// ```
     Integer: [Real + Bits], "this operation needs integers, not `{Self}`", i8 i16 i32 i64 u8 u16 u32 u64;

@@ -5,9 +5,29 @@ use std::panic::Location;
 use std::sync::Arc;
 
 /// `Result` with [`Error`] as its default error.
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// fn peak(x: &Expr<f32>) -> Result<f32> {
+///     x.max(..).item()
+/// }
+/// let x = Device::cpu().zeros([0])?;
+/// assert!(peak(&x).is_err());
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong, for programs that react to an [`Error`].
+///
+/// ```
+/// # use cuarray::{ErrorKind, prelude::*};
+/// let x = Device::cpu().zeros::<f32>([3])?;
+/// let kind = |mistake: Expr<f32>| mistake.eval().unwrap_err().kind();
+/// assert_eq!(kind(x.reshape([2])), ErrorKind::Shape);
+/// assert_eq!(kind(x.sum(1)), ErrorKind::Axis);
+/// assert_eq!(kind(x.take([3], 0)), ErrorKind::Index);
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -61,6 +81,11 @@ impl Error {
     }
 
     /// The class of this error.
+    ///
+    /// ```
+    /// # use cuarray::{ErrorKind, prelude::*};
+    /// assert_eq!(Device::cpu().arange(0, 5, 0).unwrap_err().kind(), ErrorKind::Value);
+    /// ```
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
     }

@@ -37,6 +37,17 @@ pub(crate) trait Allocator: Send + Sync {
 }
 
 /// A device's use of memory, in bytes. See [`Device::memory_stats`](crate::Device::memory_stats).
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// let device = Device::cpu();
+/// let mut x = device.zeros::<f32>([4])?;
+/// let snapshot = x.clone();
+/// x.set(s![0], 1.0)?; // moves `x` away from the snapshot
+/// x.set(s![1], 2.0)?; // in place
+/// assert_eq!((device.memory_stats().copies_on_write, snapshot.sum(..).item()?), (1, 0.0));
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct MemoryStats {

@@ -36,6 +36,16 @@ pub struct Rng {
 
 impl Device {
     /// A stream of random numbers on this device.
+    ///
+    /// NumPy: `np.random.default_rng(seed)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let draw = |seed| Device::cpu().rng(seed).uniform::<f32>([4])?.to_vec();
+    /// assert_eq!(draw(7)?, draw(7)?);
+    /// assert_ne!(draw(7)?, draw(8)?);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     #[doc(alias = "default_rng", alias = "random", alias = "seed")]
     pub fn rng(&self, seed: u64) -> Rng {
         // Seeds that share a key start far apart: multiples of the golden ratio spread as evenly as any.
@@ -50,6 +60,15 @@ impl Device {
 impl Rng {
     /// Values in `0..1`: the multiples of `T::EPSILON / 2`, each as likely as any other.
     ///
+    /// NumPy: `rng.random(shape, dtype)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().rng(0).uniform::<bf16>([10_000])?;
+    /// assert!(x.max(..).item()? < bf16::ONE); // it never rounds up to 1
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// If the shape is past the limits, or memory runs out. The stream then stays where it was.
     #[doc(alias = "rand", alias = "random")]
@@ -59,6 +78,15 @@ impl Rng {
     }
 
     /// Normal values of mean 0 and variance 1.
+    ///
+    /// NumPy: `rng.standard_normal(shape, dtype)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let heights = 170.0 + Device::cpu().rng(0).normal::<f32>([10_000])? * 8.0;
+    /// assert!((heights.std(.., 0).item()? - 8.0).abs() < 0.3);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     ///
     /// # Errors
     /// As for [`uniform`](Self::uniform).
@@ -73,6 +101,15 @@ impl Rng {
 
     /// Integers in a range: `0..10`, `1..=6`, or `..` for all of the type. No value's chance is off by more than one
     /// part in 2^32.
+    ///
+    /// NumPy: `rng.integers(low, high, shape, dtype)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let dice = Device::cpu().rng(0).integers::<u8>(1..=6, [1000])?;
+    /// assert_eq!(dice.unique()?.to_vec()?, [1, 2, 3, 4, 5, 6]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     ///
     /// # Errors
     /// If the range is empty, and as for [`uniform`](Self::uniform).
@@ -90,6 +127,15 @@ impl Rng {
 
     /// `0..len` in a random order. To shuffle an array, `take` these.
     ///
+    /// NumPy: `rng.permutation(len)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let order = Device::cpu().rng(0).permutation(5)?;
+    /// assert_eq!(order.sort(0).to_vec()?, [0, 1, 2, 3, 4]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// As for [`uniform`](Self::uniform).
     #[doc(alias = "randperm", alias = "shuffle")]
@@ -100,6 +146,16 @@ impl Rng {
     }
 
     /// Skips this many 64-bit blocks of the stream, at no cost. It repeats after 2^64.
+    ///
+    /// NumPy: `rng.bit_generator.advance(blocks)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let (mut first, mut second) = (Device::cpu().rng(0), Device::cpu().rng(0));
+    /// second.advance(3); // an `f64` takes one block
+    /// assert_eq!(second.uniform::<f64>([2])?.to_vec()?, first.uniform::<f64>([5])?.to_vec()?[3..]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     pub fn advance(&mut self, blocks: u64) {
         self.counter = self.counter.wrapping_add(blocks);
     }

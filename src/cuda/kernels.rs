@@ -17,6 +17,14 @@ use super::source::{HEADERS, Source};
 use crate::error::{Result, error};
 
 /// Counts of a GPU's kernels. See [`Device::kernel_stats`](crate::Device::kernel_stats).
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// let device = Device::auto()?;
+/// device.ones::<f32>([8])?;
+/// assert_eq!(device.kernel_stats().launches > 0, device.is_cuda());
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct KernelStats {

@@ -19,6 +19,8 @@ const THINNEST_BAND: usize = 512;
 ///
 /// Shape `[n, features]` gives `[n * (n - 1) / 2]`. Types and accuracy are those of [`cdist`](super::cdist).
 ///
+/// SciPy: `distance.pdist(x, metric)`.
+///
 /// ```
 /// # use cuarray::prelude::*;
 /// let x = Device::cpu().array(&[0.0_f32, 1.0, 5.0], [3, 1])?;
@@ -38,8 +40,19 @@ pub fn pdist<T: Widen>(x: impl Operand<T>, metric: Metric) -> Expr<T::Wide> {
 
 /// [`pdist`] with weights or another parameter of the metric.
 ///
+/// SciPy: `distance.pdist(x, metric, w=w)`, or with `V` or `VI`.
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// use cuarray::distance::{Options, pdist_with};
+/// let x = Device::cpu().array(&[0.0_f32, 1.0, 5.0], [3, 1])?;
+/// let options = Options::default().weights([4.0]); // it weighs the square
+/// assert_eq!(pdist_with(&x, Metric::Euclidean, &options).to_vec()?, [2.0, 10.0, 8.0]);
+/// # Ok::<(), cuarray::Error>(())
+/// ```
+///
 /// # Errors
-/// Also if the options do not fit the metric or the number of features.
+/// When evaluated: if the options do not fit the metric or the number of features, and as for [`pdist`].
 #[track_caller]
 pub fn pdist_with<T: Widen>(x: impl Operand<T>, metric: Metric, options: &Options) -> Expr<T::Wide> {
     Expr::new("pdist_with", Lazy::attempt(|| condensed(&x.into_expr().lazy, metric, options, T::Wide::DTYPE)))
@@ -48,6 +61,8 @@ pub fn pdist_with<T: Widen>(x: impl Operand<T>, metric: Metric, options: &Option
 /// Turns [`pdist`]'s vector into the symmetric matrix with zeros on its diagonal, or a square matrix into that vector.
 ///
 /// Only the part of a matrix above its diagonal is read, as with SciPy's `checks=False`.
+///
+/// SciPy: `distance.squareform(x, checks=False)`.
 ///
 /// ```
 /// # use cuarray::prelude::*;

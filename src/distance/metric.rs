@@ -5,6 +5,18 @@
 /// A NaN in either point makes the distance NaN, except under `Hamming` and the boolean metrics. Those, from `Dice`
 /// on, take any value but 0 as true. In their formulas `tt`, `tf`, `ft` and `ff` count the features by what `u` and `v`
 /// are there, and `n` counts them all.
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// let points = Device::cpu().array(&[0.0, 1.0, 2.0, 0.0, 3.0, 0.0], [2, 3])?;
+/// let distance = |metric| pdist(&points, metric).item();
+/// assert_eq!(distance(Metric::SqEuclidean)?, 8.0);
+/// assert_eq!(distance(Metric::Minkowski(f64::INFINITY))?, 2.0);
+/// assert_eq!(distance(Metric::Canberra)?, 1.5); // 0 + 2/4 + 2/2
+/// assert_eq!(distance(Metric::Hamming)?, 2.0 / 3.0); // 1 and 3 differ,
+/// assert_eq!(distance(Metric::Jaccard)?, 0.5); // but both are true
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Metric {
@@ -26,6 +38,13 @@ pub enum Metric {
     /// `sqrt((u - v) VI (u - v))`, with [`Options::inverse_covariance`] as `VI`. It is worked out in `f64`.
     Mahalanobis,
     /// `1 - u·v / (|u| |v|)`, from 0 to 2; NaN if either point is all zeros.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let points = Device::cpu().array(&[3.0, 0.0, -5.0, 0.0, 0.0, 0.0], [3, 2])?;
+    /// assert_eq!(pdist(&points, Metric::Cosine).to_string(), "[ 2. nan nan]");
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     Cosine,
     /// The cosine distance once each point's own mean is taken from it; NaN if either point is constant.
     Correlation,
@@ -73,6 +92,17 @@ pub struct Options {
 impl Options {
     /// A finite weight for each feature's term, none negative. `Chebyshev` leaves out the features of weight 0.
     /// `SEuclidean`, `Mahalanobis` and `JensenShannon` take none.
+    ///
+    /// SciPy: `w`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// use cuarray::distance::{Options, pdist_with};
+    /// let x = Device::cpu().array(&[0.0, 0.0, 7.0, 0.0], [2, 2])?;
+    /// let options = Options::default().weights([3.0, 1.0]);
+    /// assert_eq!(pdist_with(&x, Metric::Hamming, &options).item()?, 0.75); // a share of the total weight
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     #[doc(alias = "w")]
     #[must_use]
     pub fn weights(self, weights: impl Into<Vec<f64>>) -> Self {
@@ -81,6 +111,16 @@ impl Options {
 
     /// For `SEuclidean`, each feature's variance, which must be positive. The default is that of all the points of
     /// both inputs, with `ddof` 1.
+    ///
+    /// SciPy: `V`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// use cuarray::distance::{Options, pdist_with};
+    /// let x = Device::cpu().array(&[0.0, 0.0, 6.0, 4.0], [2, 2])?;
+    /// assert_eq!(pdist_with(&x, Metric::SEuclidean, &Options::default().variances([4.0, 1.0])).item()?, 5.0);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     #[doc(alias = "V")]
     #[must_use]
     pub fn variances(self, variances: impl Into<Vec<f64>>) -> Self {
@@ -89,6 +129,17 @@ impl Options {
 
     /// For `Mahalanobis`, a row-major `[features, features]` matrix. The default is the inverse of the covariance of
     /// all the points of both inputs, which takes a kernel for each feature and means nothing if that is singular.
+    ///
+    /// SciPy: `VI`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// use cuarray::distance::{Options, pdist_with};
+    /// let x = Device::cpu().array(&[0.0, 0.0, 1.0, 1.0], [2, 2])?;
+    /// let options = Options::default().inverse_covariance([1.0, 0.5, 0.5, 2.0]);
+    /// assert_eq!(pdist_with(&x, Metric::Mahalanobis, &options).item()?, 2.0);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     #[doc(alias = "VI")]
     #[must_use]
     pub fn inverse_covariance(self, matrix: impl Into<Vec<f64>>) -> Self {

@@ -28,6 +28,8 @@ use formula::{Formula, Points};
 ///
 /// The matrix is not stored if it is only reduced, as in `cdist(..).argmin(1)` or `(-cdist(..)).exp().sum(0)`.
 ///
+/// SciPy: `distance.cdist(a, b, metric)`.
+///
 /// ```
 /// # use cuarray::prelude::*;
 /// let device = Device::cpu();
@@ -51,8 +53,19 @@ pub fn cdist<T: Widen>(a: impl Operand<T>, b: impl Operand<T>, metric: Metric) -
 
 /// [`cdist`] with weights or another parameter of the metric.
 ///
+/// SciPy: `distance.cdist(a, b, metric, w=w)`, or with `V` or `VI`.
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// use cuarray::distance::{Options, cdist_with};
+/// let (a, b) = (Device::cpu().array(&[0.0_f32, 0.0], [1, 2])?, Device::cpu().array(&[3.0, 4.0], [1, 2])?);
+/// let first_only = Options::default().weights([1.0, 0.0]);
+/// assert_eq!(cdist_with(&a, &b, Metric::Chebyshev, &first_only).item()?, 3.0);
+/// # Ok::<(), cuarray::Error>(())
+/// ```
+///
 /// # Errors
-/// Also if the options do not fit the metric or the number of features.
+/// When evaluated: if the options do not fit the metric or the number of features, and as for [`cdist`].
 #[track_caller]
 pub fn cdist_with<T: Widen>(
     a: impl Operand<T>,

@@ -31,6 +31,8 @@ const SHORT_ROW: usize = 256;
 /// [`cdist`](super::cdist), and does not store the `[m, n]` distances. Of equal distances the lower index comes first,
 /// and NaN comes last.
 ///
+/// SciPy: `KDTree(data).query(queries, k)`.
+///
 /// ```
 /// # use cuarray::prelude::*;
 /// let device = Device::cpu();
@@ -57,8 +59,18 @@ pub fn knn<T: Widen>(
 
 /// [`knn`] with weights or another parameter of the metric.
 ///
+/// ```
+/// # use cuarray::prelude::*;
+/// use cuarray::distance::{Options, knn_with};
+/// let data = Device::cpu().array(&[1.0_f32, 0.0, 0.0, 3.0], [2, 2])?;
+/// let origin = Device::cpu().zeros::<f32>([1, 2])?;
+/// let (distances, indices) = knn_with(&origin, &data, 2, Metric::Cityblock, &Options::default().weights([10.0, 1.0]))?;
+/// assert_eq!((distances.to_vec()?, indices.to_vec()?), (vec![3.0, 10.0], vec![1, 0]));
+/// # Ok::<(), cuarray::Error>(())
+/// ```
+///
 /// # Errors
-/// Also if the options do not fit the metric or the number of features.
+/// If the options do not fit the metric or the number of features, and as for [`knn`].
 #[track_caller]
 pub fn knn_with<T: Widen>(
     queries: impl Operand<T>,

@@ -29,11 +29,27 @@ pub struct Explanation {
 
 impl Explanation {
     /// The number of fused passes. A device may use more than one launch for a pass.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().ones::<f32>([4, 3])?;
+    /// assert_eq!((x.sum(0) + 1.0).explain()?.kernels(), 1);
+    /// assert_eq!((x.sum(0) + &x).explain()?.kernels(), 2); // the sum is needed for each row
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     pub fn kernels(&self) -> usize {
         self.lines.len()
     }
 
     /// The total size of the intermediate results that are stored.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().ones::<f32>([1000, 3])?;
+    /// let differences = x.expand_dims(1) - &x; // of shape [1000, 1000, 3]
+    /// assert_eq!(differences.abs().sum(-1).explain()?.temporary_bytes(), 0);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     pub fn temporary_bytes(&self) -> usize {
         self.temporary_bytes
     }

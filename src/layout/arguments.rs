@@ -4,12 +4,25 @@ use super::{Dims, checked_size};
 use crate::error::{Result, ensure, error};
 
 /// An axis, extent or shift: an integer literal, or a variable of type `usize`, `isize`, `i32` or `i64`.
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// let x = Device::cpu().zeros::<f32>([2, 3])?;
+/// let last: usize = x.ndim() - 1;
+/// assert_eq!(x.expand_dims(last).shape()?, x.expand_dims(-2).shape()?);
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a `usize`, `isize`, `i32` or `i64`")]
 pub trait IntoIsize: Copy {
     #[doc(hidden)]
     fn into_i128(self) -> i128;
 
     /// The value, or the nearest that an `isize` holds.
+    ///
+    /// ```
+    /// # use cuarray::IntoIsize;
+    /// assert_eq!(usize::MAX.into_isize(), isize::MAX); // where `as` would give -1
+    /// ```
     #[inline]
     fn into_isize(self) -> isize {
         self.into_i128().clamp(isize::MIN as i128, isize::MAX as i128) as isize
@@ -35,6 +48,14 @@ macro_rules! integers {
 integers!(i32 i64 isize usize);
 
 /// The extents that `reshape` takes, of which one may be -1: `[2, 3]`, `(n, -1)`, `-1`, `()`, a slice or a `Vec`.
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// let x = Device::cpu().zeros::<f32>([4, 6])?;
+/// assert_eq!(x.reshape((x.shape()[0], 2, -1)).shape()?, [4, 2, 3]); // a tuple can mix `usize` and -1
+/// assert_eq!(x.reshape(-1).shape()?, [24]);
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a shape", note = "write `[2, 3]` or `(n, -1)`")]
 pub trait NewShape {
     #[doc(hidden)]

@@ -78,6 +78,16 @@ impl AxisList {
 }
 
 /// Axes to work along: `..` (all), `1`, `-1`, `[0, 2]`, or any of them in [`keep`].
+///
+/// NumPy: the `axis` argument, where `..` is `None`.
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// let x = Device::cpu().zeros::<f32>([2, 3, 4])?;
+/// assert_eq!(x.sum([0, -1]).shape()?, [3]);
+/// assert_eq!(x.sum(keep(..)).shape()?, [1, 1, 1]);
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not name axes",
     note = "write `..`, `1`, `-1`, `[0, 2]` or `keep(1)`"
@@ -88,10 +98,19 @@ pub trait Axes {
 }
 
 /// Axes that stay in the result, at extent 1. See [`keep`].
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// let (x, rows) = (Device::cpu().array(&[1.0, 3.0, 5.0, 5.0], [2, 2])?, keep(1));
+/// assert_eq!((&x - x.mean(rows)).to_vec()?, [-1.0, 1.0, 0.0, 0.0]);
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Keep<A>(A);
 
 /// Keeps the reduced axes, at extent 1, so that the result broadcasts against the input.
+///
+/// NumPy: `keepdims=True`.
 ///
 /// ```
 /// # use cuarray::prelude::*;

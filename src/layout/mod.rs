@@ -15,6 +15,13 @@ pub(crate) use view::View;
 use crate::error::{Result, ensure, error};
 
 /// The most axes that an array can have.
+///
+/// ```
+/// # use cuarray::{MAX_RANK, prelude::*};
+/// let x = Device::cpu().zeros::<f32>([1; MAX_RANK])?;
+/// assert!(x.expand_dims(0).eval().is_err());
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 pub const MAX_RANK: usize = 16;
 
 /// Leaves room to count the bytes of any type in an `isize`.

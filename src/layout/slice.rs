@@ -3,10 +3,21 @@
 use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
 
 /// In [`s!`](crate::s), adds an axis of extent 1, as NumPy's `None` does.
+///
+/// ```
+/// # use cuarray::prelude::*;
+/// assert_eq!(Device::cpu().zeros::<f32>([3])?.slice(s![.., NewAxis]).shape()?, [3, 1]);
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct NewAxis;
 
 /// The bounds of a range in [`s!`](crate::s). Negative bounds count from the end.
+///
+/// ```
+/// # use cuarray::SliceRange;
+/// assert_eq!(SliceRange::from(..-1), SliceRange::new(None, Some(-1)));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SliceRange {
     pub(crate) start: Option<isize>,
@@ -15,6 +26,17 @@ pub struct SliceRange {
 }
 
 /// One entry of [`s!`](crate::s).
+///
+/// A list of them is a slice whose rank is known only at run time.
+///
+/// ```
+/// # use cuarray::{SliceItem, prelude::*};
+/// let x = Device::cpu().array(&[1, 2, 3, 4], [2, 1, 2])?;
+/// let mut items = vec![SliceItem::from(..); x.ndim() - 1];
+/// items.push(SliceItem::Index(-1));
+/// assert_eq!(x.slice(items).to_vec()?, [2, 4]); // NumPy's x[..., -1]
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum SliceItem {
@@ -28,6 +50,13 @@ pub enum SliceItem {
 
 impl SliceRange {
     /// A range with optional bounds, as Python's `slice(start, stop)`.
+    ///
+    /// ```
+    /// # use cuarray::{SliceRange, prelude::*};
+    /// let x = Device::cpu().arange(0, 5, 1)?;
+    /// assert_eq!(x.slice(s![SliceRange::new(Some(-2), None);-1]).to_vec()?, [3, 2, 1, 0]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     pub fn new(start: Option<isize>, stop: Option<isize>) -> Self {
         Self { start, stop, inclusive: false }
     }
@@ -50,6 +79,13 @@ impl SliceRange {
 
 impl SliceItem {
     /// A range with a step: what `range;step` means in [`s!`](crate::s).
+    ///
+    /// ```
+    /// # use cuarray::{SliceItem, prelude::*};
+    /// let x = Device::cpu().arange(0, 5, 1)?;
+    /// assert_eq!(x.slice([SliceItem::stepped(..=4, 2)]).to_vec()?, [0, 2, 4]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     pub fn stepped(range: impl Into<SliceRange>, step: impl TryInto<isize>) -> Self {
         Self::Range(range.into(), saturate(step))
     }

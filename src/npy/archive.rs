@@ -17,6 +17,19 @@ use crate::graph::Lazy;
 const SUFFIX: &str = ".npy";
 
 /// An open `.npz` file, whose arrays are read one at a time. [`Device::load_npz`] makes one.
+///
+/// NumPy: `np.lib.npyio.NpzFile`.
+///
+/// ```
+/// # use cuarray::{save_npz, prelude::*};
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("data.npz");
+/// let x = Device::cpu().array(&[1, 5], [2])?;
+/// save_npz(&path, &[("low", &x.min(..)), ("high", &x.max(..))])?;
+/// let mut file = Device::cpu().load_npz(&path)?;
+/// assert_eq!((file.get::<i32>("high")? - file.get::<i32>("low")?).item()?, 4);
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct Npz {
     device: Device,
@@ -27,6 +40,8 @@ pub struct Npz {
 
 impl Device {
     /// Opens a `.npz` file, compressed or not, whose arrays will load to this device.
+    ///
+    /// NumPy: `np.load(path)`.
     ///
     /// ```
     /// # use cuarray::{prelude::*, save_npz};
@@ -57,12 +72,37 @@ impl Npz {
     }
 
     /// The names of its arrays, in the file's order.
+    ///
+    /// NumPy: `file.files`.
+    ///
+    /// ```
+    /// # use cuarray::{save_npz, prelude::*};
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let path = folder.path().join("data.npz");
+    /// let x = Device::cpu().array(&[1, 5], [2])?;
+    /// save_npz(&path, &[("x", &x), ("mean", &x.mean(..))])?;
+    /// assert_eq!(Device::cpu().load_npz(&path)?.names(), ["x", "mean"]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     #[doc(alias = "files")]
     pub fn names(&self) -> &[String] {
         &self.names
     }
 
     /// Loads the array of this name.
+    ///
+    /// NumPy: `file[name]`.
+    ///
+    /// ```
+    /// # use cuarray::{save_npz, prelude::*};
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let path = folder.path().join("data.npz");
+    /// save_npz(&path, &[("x", &Device::cpu().array(&[1_i32, 5], [2])?)])?;
+    /// let mut file = Device::cpu().load_npz(&path)?;
+    /// assert_eq!(file.get::<i32>("x")?.to_vec()?, [1, 5]);
+    /// assert!(file.get::<i64>("x").is_err()); // nothing is converted
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     ///
     /// # Errors
     /// If there is none, and as for [`Device::load_npy`].
@@ -79,6 +119,18 @@ impl Npz {
 }
 
 /// An [`Array`] or [`Expr`](crate::Expr) of any element type, for [`save_npz`].
+///
+/// ```
+/// # use cuarray::{AnyExpr, save_npz, prelude::*};
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("data.npz");
+/// let x = Device::cpu().array(&[1.5_f32, -2.0], [2])?;
+/// let signs = x.signbit();
+/// let arrays: Vec<(&str, &dyn AnyExpr)> = vec![("x", &x), ("signs", &signs)];
+/// save_npz(&path, &arrays)?;
+/// assert_eq!(Device::cpu().load_npz(&path)?.names().len(), 2);
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 pub trait AnyExpr {
     #[doc(hidden)]
     fn untyped(&self) -> Untyped<'_>;
@@ -94,6 +146,19 @@ impl<E: AsExpr> AnyExpr for E {
 
 /// Runs named expressions one after another, and saves them as a `.npz` file. See [`Device::load_npz`].
 ///
+/// NumPy: `np.savez(path, **arrays)`.
+///
+/// ```
+/// # use cuarray::{save_npz, prelude::*};
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("data.npz");
+/// let x = Device::cpu().array(&[1, 5], [2])?;
+/// save_npz(&path, &[("x", &x)])?;
+/// assert!(save_npz(&path, &[("y", &x), ("y", &x)]).is_err());
+/// assert_eq!(Device::cpu().load_npz(&path)?.names(), ["x"]); // the old file is whole
+/// # Ok::<(), cuarray::Error>(())
+/// ```
+///
 /// # Errors
 /// If a name comes twice, and as for [`save_npy`](crate::Expr::save_npy).
 #[doc(alias = "savez")]
@@ -103,6 +168,17 @@ pub fn save_npz(path: impl AsRef<Path>, arrays: &[(&str, &dyn AnyExpr)]) -> Resu
 }
 
 /// [`save_npz`], with compression.
+///
+/// NumPy: `np.savez_compressed(path, **arrays)`.
+///
+/// ```
+/// # use cuarray::{save_npz_compressed, prelude::*};
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("data.npz");
+/// save_npz_compressed(&path, &[("zeros", &Device::cpu().zeros::<f32>([10_000])?)])?;
+/// assert!(std::fs::metadata(&path).unwrap().len() < 1000);
+/// # Ok::<(), cuarray::Error>(())
+/// ```
 ///
 /// # Errors
 /// As for [`save_npz`].

@@ -17,6 +17,8 @@ use crate::error::{Error, Result, Site, ensure, error};
 impl Device {
     /// Loads a `.npy` file whose elements are `T`, in either byte order. Fortran order stays as strides.
     ///
+    /// NumPy: `np.load(path)`.
+    ///
     /// ```
     /// # use cuarray::prelude::*;
     /// # let folder = tempfile::tempdir().unwrap();
@@ -43,6 +45,19 @@ impl Device {
 
 impl<T: Element> Expr<T> {
     /// Runs the expression, and saves it as a `.npy` file with exactly this path.
+    ///
+    /// NumPy: `np.save(path, x)`, which adds `.npy` to a path that lacks it.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let path = folder.path().join("x.npy");
+    /// let x = Device::cpu().array(&[1.5_f32, -2.0], [2])?;
+    /// x.abs().save_npy(&path)?;
+    /// assert!(x.astype::<bf16>().save_npy(&path).is_err());
+    /// assert_eq!(Device::cpu().load_npy::<f32>(&path)?.to_vec()?, [1.5, 2.0]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     ///
     /// # Errors
     /// If the file cannot be written or `T` is `bf16`, which NumPy lacks, and as for [`eval`](Self::eval). Any old

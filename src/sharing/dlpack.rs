@@ -101,6 +101,18 @@ impl Device {
     /// Its memory is never written: the first write to the array moves it. The tensor is deleted on an error, or else
     /// once no array needs it, after a wait for this device.
     ///
+    /// NumPy: `np.from_dlpack(x)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let device = Device::cpu();
+    /// let tensor = device.arange(0_i32, 4, 1)?.reshape([2, 2]).t().eval()?.into_dlpack()?;
+    /// // SAFETY: the tensor is new, and no one else has it.
+    /// let x = unsafe { device.from_dlpack::<i32>(tensor) }?;
+    /// assert_eq!(x.to_vec()?, [0, 2, 1, 3]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
     /// # Errors
     /// If the tensor has another element type, device or major version, or its address is not a multiple of the
     /// element's size.
@@ -150,6 +162,8 @@ impl<T: Element> Array<T> {
     ///
     /// It copies only if the array shares its buffer, is a broadcast, or has a negative stride, which PyTorch lacks.
     ///
+    /// NumPy: `x.__dlpack__()`.
+    ///
     /// ```
     /// # use cuarray::prelude::*;
     /// let device = Device::cpu();
@@ -168,6 +182,18 @@ impl<T: Element> Array<T> {
     }
 
     /// Like [`into_dlpack`](Self::into_dlpack), but `stream` waits and the host does not. On the CPU it is ignored.
+    ///
+    /// NumPy: `x.__dlpack__(stream=stream)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let device = Device::auto()?;
+    /// let legacy_default_stream = std::ptr::without_provenance_mut(1);
+    /// // SAFETY: that is a stream, and no one else has the new tensor.
+    /// let x = unsafe { device.from_dlpack::<i32>(device.arange(0, 3, 1)?.into_dlpack_for(legacy_default_stream)?) }?;
+    /// assert_eq!(x.to_vec()?, [0, 1, 2]);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     ///
     /// # Errors
     /// As for `into_dlpack`.

@@ -27,6 +27,15 @@ impl<T> Drop for Lent<T> {
 
 impl Device {
     /// The stream that all of this GPU's work runs on, in the GPU's primary context. `None` on the CPU.
+    ///
+    /// CuPy: `cp.cuda.get_current_stream()`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let device = Device::auto()?;
+    /// assert_eq!(device.cuda_stream().is_some(), device.is_cuda());
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
     pub fn cuda_stream(&self) -> Option<&'static Arc<CudaStream>> {
         Some(self.gpu().ok()?.stream())
     }
@@ -75,6 +84,15 @@ impl<T: Element> Array<T> {
     /// Hands the elements over as a row-major slice, ready for the work enqueued on `stream` from now on.
     ///
     /// It copies only if the array shares its buffer, or is not row-major from the start of it.
+    ///
+    /// ```no_run
+    /// # use cuarray::prelude::*;
+    /// let stream = cuarray::cudarc::driver::CudaContext::new(0)?.default_stream(); // needs a GPU
+    /// let x = Device::cuda(0)?.array(&[1, 2, 3, 4], [2, 2])?;
+    /// let slice = x.t().eval()?.into_cuda_slice(&stream)?;
+    /// assert_eq!(stream.clone_dtoh(&slice)?, [1, 3, 2, 4]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Errors
     /// If the stream is on another device, or a copy finds no memory.
