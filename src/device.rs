@@ -36,7 +36,7 @@ impl Device {
     /// ```
     /// # use cuarray::prelude::*;
     /// let device = Device::auto()?;
-    /// assert_eq!(device.arange(0, 5, 1)?.sum(..).item()?, 10); // on either
+    /// assert_eq!(device.arange(0_i32, 5, 1)?.sum(..).item()?, 10); // on either
     /// # Ok::<(), cuarray::Error>(())
     /// ```
     ///

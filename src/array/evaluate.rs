@@ -35,7 +35,7 @@ impl<T: Element> Expr<T> {
     ///
     /// ```
     /// # use cuarray::prelude::*;
-    /// let x = Device::cpu().array(&[3, 4], [1, 2])?;
+    /// let x = Device::cpu().array(&[3_i32, 4], [1, 2])?;
     /// assert_eq!(x.sum(keep(..)).item()?, 7); // of shape [1, 1]
     /// assert!(x.item().is_err());
     /// # Ok::<(), cuarray::Error>(())
@@ -132,7 +132,7 @@ pub fn explain(expressions: impl Evaluate) -> Result<Explanation> {
 ///
 /// ```
 /// # use cuarray::prelude::*;
-/// let x = Device::cpu().array(&[1, 2, 3], [3])?;
+/// let x = Device::cpu().array(&[1_i32, 2, 3], [3])?;
 /// let moments = eval((1..=3).map(|n| x.powi(n).sum(..)).collect::<Vec<_>>())?;
 /// assert_eq!((moments.len(), moments[2].item()?), (3, 36));
 /// # Ok::<(), cuarray::Error>(())

@@ -8,7 +8,7 @@
 ///
 /// ```
 /// # use cuarray::prelude::*;
-/// let points = Device::cpu().array(&[0.0, 1.0, 2.0, 0.0, 3.0, 0.0], [2, 3])?;
+/// let points = Device::cpu().array(&[0.0_f64, 1.0, 2.0, 0.0, 3.0, 0.0], [2, 3])?;
 /// let distance = |metric| pdist(&points, metric).item();
 /// assert_eq!(distance(Metric::SqEuclidean)?, 8.0);
 /// assert_eq!(distance(Metric::Minkowski(f64::INFINITY))?, 2.0);
@@ -98,7 +98,7 @@ impl Options {
     /// ```
     /// # use cuarray::prelude::*;
     /// use cuarray::distance::{Options, pdist_with};
-    /// let x = Device::cpu().array(&[0.0, 0.0, 7.0, 0.0], [2, 2])?;
+    /// let x = Device::cpu().array(&[0.0_f64, 0.0, 7.0, 0.0], [2, 2])?;
     /// let options = Options::default().weights([3.0, 1.0]);
     /// assert_eq!(pdist_with(&x, Metric::Hamming, &options).item()?, 0.75); // a share of the total weight
     /// # Ok::<(), cuarray::Error>(())
@@ -117,7 +117,7 @@ impl Options {
     /// ```
     /// # use cuarray::prelude::*;
     /// use cuarray::distance::{Options, pdist_with};
-    /// let x = Device::cpu().array(&[0.0, 0.0, 6.0, 4.0], [2, 2])?;
+    /// let x = Device::cpu().array(&[0.0_f64, 0.0, 6.0, 4.0], [2, 2])?;
     /// assert_eq!(pdist_with(&x, Metric::SEuclidean, &Options::default().variances([4.0, 1.0])).item()?, 5.0);
     /// # Ok::<(), cuarray::Error>(())
     /// ```
@@ -135,7 +135,7 @@ impl Options {
     /// ```
     /// # use cuarray::prelude::*;
     /// use cuarray::distance::{Options, pdist_with};
-    /// let x = Device::cpu().array(&[0.0, 0.0, 1.0, 1.0], [2, 2])?;
+    /// let x = Device::cpu().array(&[0.0_f64, 0.0, 1.0, 1.0], [2, 2])?;
     /// let options = Options::default().inverse_covariance([1.0, 0.5, 0.5, 2.0]);
     /// assert_eq!(pdist_with(&x, Metric::Mahalanobis, &options).item()?, 2.0);
     /// # Ok::<(), cuarray::Error>(())
