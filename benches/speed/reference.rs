@@ -33,6 +33,9 @@ macro_rules! values {
     )*};
 }
 values! {
+    bool, 0.0, f64::from;
+    u8, 0.0, f64::from;
+    bf16, 2e-2, f64::from;
     i32, 0.0, f64::from;
     i64, 0.0, |x| x as f64;
     u64, 0.0, |x| x as f64;
@@ -127,7 +130,7 @@ where
     }
 }
 
-fn compare(found: &[Complex64], expected: &[Complex64], tolerance: f64) -> Outcome {
+pub fn compare(found: &[Complex64], expected: &[Complex64], tolerance: f64) -> Outcome {
     if found.len() != expected.len() {
         return Err(format!("there are {} elements, not {}", found.len(), expected.len()).into());
     }
