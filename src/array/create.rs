@@ -227,7 +227,7 @@ impl Device {
 
 #[track_caller]
 fn create<T: Element>(op: &'static str, lazy: Lazy) -> Result<Array<T>> {
-    Site::here(op).blame(|| crate::graph::data(&lazy).map(Array::new))
+    Site::here(op).blame(|| Array::evaluate(&lazy))
 }
 
 /// Which axis of a grid each vector runs along. See [`meshgrid_with`].

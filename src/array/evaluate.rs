@@ -26,7 +26,7 @@ impl<T: Element> Expr<T> {
     /// A mistake made while building the expression, an index out of range, or lack of memory.
     #[track_caller]
     pub fn eval(&self) -> Result<Array<T>> {
-        Site::here("eval").blame(|| graph::data(&self.lazy).map(Array::new))
+        Site::here("eval").blame(|| Array::evaluate(&self.lazy))
     }
 
     /// Runs an expression of one element, and returns that.

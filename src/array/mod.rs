@@ -1,6 +1,7 @@
 //! [`Array`] and [`Expr`]: a thin typed shell over the graph, with a file of methods for each topic.
 
 mod arrange;
+mod close;
 mod create;
 mod display;
 mod elementwise;
@@ -9,10 +10,13 @@ mod exchange;
 mod histogram;
 mod index;
 mod linalg;
+mod mask;
 mod operand;
 mod operators;
-mod order;
+mod quantile;
 mod reduce;
+mod scan;
+mod sort;
 mod view;
 mod write;
 
@@ -21,18 +25,20 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 pub use arrange::{PadMode, PadWidths, concat, stack};
+pub use close::Tolerance;
 pub use create::{GridIndexing, Shape, meshgrid, meshgrid_with};
-pub use elementwise::{Tolerance, where_};
+pub use elementwise::where_;
 pub use evaluate::{Evaluate, eval, explain};
 pub use index::Indices;
 pub use operand::{AsExpr, Operand};
 pub use operators::RightOperand;
-pub use order::{Quantiles, Side};
+pub use quantile::Quantiles;
+pub use sort::Side;
 
 use crate::device::Device;
 use crate::dtype::Element;
 use crate::error::{Result, Site};
-use crate::graph::{Lazy, Node};
+use crate::graph::{self, Lazy, Node};
 
 /// A computation that has not run.
 ///
@@ -157,6 +163,11 @@ impl<T: Element> Array<T> {
     /// `node` is data of type `T`.
     pub(crate) fn new(node: Arc<Node>) -> Self {
         Self(Expr { lazy: node.into(), element: PhantomData })
+    }
+
+    /// Unlike [`Expr::eval`], this leaves the blame for a failure to its caller.
+    pub(crate) fn evaluate(expression: &Lazy) -> Result<Self> {
+        graph::data(expression).map(Self::new)
     }
 
     /// It must stay data of type `T`.

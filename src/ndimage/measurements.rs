@@ -4,15 +4,13 @@ use std::fmt;
 use std::ops::Range;
 
 use super::Regions;
-use super::formulas::{Formulas, Image};
+use super::formulas::Formulas;
 use super::keys::exactly;
-use super::regions::Rows;
+use super::subject::Subject;
 use crate::array::{Array, Expr, Operand, eval};
-use crate::dtype::{DType, Element, Integer, Scalar};
+use crate::dtype::{DType, Element, Integer};
 use crate::error::{Result, Site, error};
-use crate::graph::arrange::concat;
 use crate::graph::{Lazy, fetch};
-use crate::layout::{Dims, Layout};
 use crate::op::Reducer;
 
 /// The measurements of some regions of an image, as expressions. See [`measure`].
@@ -26,13 +24,6 @@ use crate::op::Reducer;
 /// ```
 #[must_use = "measurements do nothing until they are evaluated"]
 pub struct Measurements(Result<Subject>);
-
-struct Subject {
-    image: Lazy,
-    /// Their slots, one group after another, are the rows that get measured.
-    groups: Vec<Formulas>,
-    rows: Rows,
-}
 
 /// Prepares to take several measurements at once. Those that are [evaluated together](eval) share their passes over
 /// the image.
@@ -300,70 +291,6 @@ pub fn find_objects<L: Integer>(labels: impl Operand<L>) -> Result<Vec<Option<Ve
         }
     }
     Ok(objects)
-}
-
-impl Subject {
-    fn new(image: Lazy, regions: &Regions) -> Result<Self> {
-        let (partition, shape) = (regions.partition()?, &image.node()?.shape);
-        let shared = Image::new(image.clone());
-        let groups = partition.groups.iter().map(|group| Ok(Formulas::new(group.over(shape)?, &shared)));
-        Ok(Self { groups: groups.collect::<Result<_>>()?, rows: partition.rows.clone(), image })
-    }
-
-    fn rank(&self) -> Result<usize> {
-        Ok(self.image.node()?.shape.len())
-    }
-
-    /// A measurement with one number for each region.
-    fn numbers(&self, formula: impl Fn(&Formulas) -> Lazy) -> Result<Lazy> {
-        self.table(DType::F64, &[], |group| Ok(vec![formula(group)]))
-    }
-
-    /// One with a number for each region and axis.
-    fn points(&self, dtype: DType, formula: impl Fn(&Formulas) -> Result<Vec<Lazy>>) -> Result<Lazy> {
-        self.table(dtype, &[self.rank()?], formula)
-    }
-
-    /// One that has `item` as its shape for each region, and is of type `dtype` if that is empty.
-    ///
-    /// `formula` gives the item's elements. Put together like this, all their folds share one pass.
-    fn table(
-        &self,
-        dtype: DType,
-        item: &[usize],
-        formula: impl Fn(&Formulas) -> Result<Vec<Lazy>>,
-    ) -> Result<Lazy> {
-        let width: usize = item.iter().product();
-        let (mut parts, mut slots) = (Vec::new(), 0);
-        for formulas in &self.groups {
-            for (column, part) in formula(formulas)?.into_iter().enumerate() {
-                let shape = part.node()?.shape.clone();
-                let strides = Dims::from_elem(width as isize, shape.len());
-                parts.push((part, Layout { shape, strides, offset: (slots * width + column) as isize }));
-            }
-            slots += formulas.group.slots();
-        }
-        let mut shape = Dims::from_slice(item);
-        if !matches!(self.rows, Rows::Single) {
-            shape.insert(0, slots);
-        }
-        Ok(self.rows.pick(match &parts[..] {
-            [] => Lazy::full(self.image.node()?.device()?, &shape, Scalar::new(0).cast(dtype)),
-            [(part, layout)] if layout.shape == shape => part.clone(),
-            _ => Lazy::assemble(&shape, parts),
-        }))
-    }
-
-    /// One whose `formula` gives a whole group's results, with an axis for the slots.
-    fn blocks(&self, formula: impl Fn(&Formulas) -> Result<Lazy>) -> Result<Lazy> {
-        let blocks = self.groups.iter().map(formula).collect::<Result<Vec<_>>>()?;
-        let table = if let [block] = &blocks[..] { block.clone() } else { concat(&blocks, 0)? };
-        Ok(if let Rows::Single = self.rows {
-            table.reshape(&table.node()?.shape[1..])
-        } else {
-            self.rows.pick(table)
-        })
-    }
 }
 
 impl fmt::Debug for Measurements {

@@ -9,6 +9,7 @@ mod keys;
 mod label;
 mod measurements;
 mod regions;
+mod subject;
 
 pub use label::{Connectivity, label, label_with};
 pub use measurements::*;
