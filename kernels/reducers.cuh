@@ -228,6 +228,79 @@ template <class T> struct Norm {
     }
 };
 
+template <u64 N, class T> T whole_power(T x) {
+    if constexpr (N == 1) return x;
+    else if constexpr (N % 2 == 0) return whole_power<N / 2>(x * x);
+    else return whole_power<N - 1>(x) * x;
+}
+
+template <u64 N, class T> T whole_root(T x) {
+    if constexpr (N == 1) return x;
+    else if constexpr (N % 2 == 0) return whole_root<N / 2>(sqrt(x));
+    else if constexpr (N == 3) return cbrt(x);
+    else return pow(x, T(1) / N);
+}
+
+// The norm of order N. Powers are summed as they are while that is safe, and against the greatest value otherwise.
+template <u64 N, class T> struct PowerNorm {
+    // plain + sum * scale^N
+    struct Powers {
+        f64 plain, scale, sum;
+    };
+    // An f64 holds the low powers of any f32.
+    static constexpr bool SINGLE = is_same<T, f32>;
+    static_assert(!SINGLE || N <= 4);
+    using State = Either<SINGLE, f64, Powers>;
+    using Run = T;
+
+    static State identity() { return {}; }
+    static void add(State& state, Item<T> item) {
+        if constexpr (SINGLE) state += whole_power<N>(f64(fabs(item.value)));
+        else state = merge(state, {0, fabs(item.value), 1});
+    }
+    static State merge(State a, State b) {
+        if constexpr (SINGLE) return a + b;
+        else if (b.sum == 0) return {a.plain + b.plain, a.scale, a.sum};
+        else return merge_scaled(a, b);
+    }
+    static T finish(State state) {
+        if constexpr (SINGLE) {
+            return is_sound(T(state)) ? finish_run(T(state)) : T(whole_root<N>(state));
+        } else {
+            const f64 norm = whole_root<N>(state.plain);
+            return state.sum == 0 ? norm : finish_scaled(state, norm);
+        }
+    }
+
+    static Run start() { return 0; }
+    static void push(Run& run, Item<T> item) {
+        const T x = fabs(item.value), half = whole_power<N / 2>(x);
+        run = fma(half, N % 2 == 0 ? half : half * x, run);
+    }
+    static bool is_sound(Run run) {
+        constexpr T LIMIT = SINGLE ? 0x1p100 : 0x1p900;
+        return (run > 1 / LIMIT) & (run < LIMIT);
+    }
+    static void absorb(State& state, Run run) {
+        if constexpr (SINGLE) state += run;
+        else state.plain += run;
+    }
+    static T finish_run(Run run) { return whole_root<N>(run); }
+
+  private:
+    // Out of line, since a kernel would spell these out for each of a thread's many states.
+    static __noinline__ Powers merge_scaled(Powers a, Powers b) {
+        const Powers greater = b.scale > a.scale ? b : a, lesser = b.scale > a.scale ? a : b;
+        // Equal zeros and infinities have no ratio. A NaN spoils the sum.
+        const f64 ratio = a.scale == b.scale ? 1 : whole_power<N>(lesser.scale / greater.scale);
+        return {a.plain + b.plain, greater.scale, fma(lesser.sum, ratio, greater.sum)};
+    }
+    static __noinline__ f64 finish_scaled(Powers state, f64 plain_norm) {
+        state = merge_scaled(state, {0, plain_norm, 1});
+        return state.scale * whole_root<N>(state.sum);
+    }
+};
+
 // Several reducers that share a pass. Output K of the body goes to reducer K.
 template <class... R> struct Reducers {
     static constexpr int COUNT = sizeof...(R);

@@ -337,8 +337,24 @@ reductions! {
     ///
     /// # Errors
     /// As for [`sum`](Self::sum).
-    #[doc(alias = "vector_norm")]
     fn norm() -> Spread<T> = |slices, _| Ok(slices.norm());
+
+    /// `sum(|x|^ord)^(1 / ord)` along `axes`, or the greatest magnitude if `ord` is infinite. Powers that would
+    /// overflow or underflow do not spoil it.
+    ///
+    /// NumPy: `np.linalg.vector_norm(x, axis=axes, ord=ord)`.
+    ///
+    /// ```
+    /// # use cuarray::prelude::*;
+    /// let x = Device::cpu().array(&[3.0_f64, -4.0], [2])?;
+    /// assert_eq!(x.vector_norm(.., 1.0).item()?, 7.0);
+    /// assert_eq!(x.vector_norm(.., 1000.0).item()?, 4.0);
+    /// # Ok::<(), cuarray::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`sum`](Self::sum), and if `ord` is not greater than 0.
+    fn vector_norm(ord: f64) -> Spread<T> = |slices, _| slices.power_norm(ord);
 
     /// Whether any value along `axes` is not zero.
     ///

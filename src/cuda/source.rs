@@ -115,6 +115,7 @@ fn reducer_type(reducer: Reducer, dtype: DType, ordered: bool) -> String {
         Reducer::ArgMin | Reducer::ArgMax => format!("Located<{is_max}, true, {ordered}, {dtype}>"),
         _ if reducer.takes_position(dtype) => format!("Located<{is_max}, false, {ordered}, {dtype}>"),
         Reducer::Min | Reducer::Max => format!("Extremum<{is_max}, {dtype}>"),
+        Reducer::PowerNorm(order) => format!("PowerNorm<{}, {dtype}>", order.get()),
         Reducer::Sum | Reducer::Product | Reducer::Deviance | Reducer::Norm => {
             format!("{reducer:?}<{dtype}>")
         }
@@ -130,8 +131,8 @@ pub(super) fn state_bytes(reducer: Reducer, dtype: DType, wide: bool) -> usize {
         Reducer::Sum | Reducer::Product => dtype.widest().size(),
         Reducer::Deviance if dtype == DType::F32 && !wide => 24,
         Reducer::Deviance => 32,
-        Reducer::Norm if dtype == DType::F64 => 24,
-        Reducer::Norm => 8,
+        Reducer::Norm | Reducer::PowerNorm(_) if dtype == DType::F64 => 24,
+        Reducer::Norm | Reducer::PowerNorm(_) => 8,
         _ => value,
     }
 }

@@ -118,6 +118,8 @@ fn pairwise_samples() -> Vec<Lazy> {
         distances::<f64>(4096, 4096, 128, Chebyshev).var(0, 0).lazy,
         (distances::<f32>(4096, 4096, 40, BrayCurtis) * -2.0).exp().sum(1).lazy,
         cdist(array::<f64>(&[3, 500, 40]), array::<f64>(&[3, 500, 40]), Canberra).lazy,
+        distances::<f32>(4096, 4096, 9, Minkowski(3.0)).lazy,
+        distances::<f64>(4096, 4096, 40, Minkowski(20.0)).min(1).lazy,
     ]
 }
 

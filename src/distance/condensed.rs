@@ -5,7 +5,7 @@ use super::parameters::narrow;
 use super::{Metric, Options, all_pairs};
 use crate::array::{Expr, Operand};
 use crate::dtype::{DType, Element, Scalar, Widen};
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, Site, ensure, error};
 use crate::graph::Lazy;
 use crate::graph::arrange::{concat, integer};
 use crate::layout::checked_size;
@@ -18,6 +18,7 @@ const THINNEST_BAND: usize = 512;
 /// The distance between each two rows of `x`, in the order (0, 1), (0, 2), .., (1, 2), ..
 ///
 /// Shape `[n, features]` gives `[n * (n - 1) / 2]`. Types and accuracy are those of [`cdist`](super::cdist).
+/// A long result is not stored if it is only reduced, as in `pdist(..).max(..)`.
 ///
 /// SciPy: `distance.pdist(x, metric)`.
 ///
@@ -32,10 +33,8 @@ const THINNEST_BAND: usize = 512;
 /// When evaluated: if `x` does not have two axes, or the metric's parameter is not valid.
 #[track_caller]
 pub fn pdist<T: Widen>(x: impl Operand<T>, metric: Metric) -> Expr<T::Wide> {
-    Expr::new(
-        "pdist",
-        Lazy::attempt(|| condensed(&x.into_expr().lazy, metric, &Options::default(), T::Wide::DTYPE)),
-    )
+    let (x, site) = (x.into_expr().lazy, Site::here("pdist"));
+    Expr::new("pdist", Lazy::attempt(|| condensed(&x, metric, &Options::default(), T::Wide::DTYPE, site)))
 }
 
 /// [`pdist`] with weights or another parameter of the metric.
@@ -55,7 +54,8 @@ pub fn pdist<T: Widen>(x: impl Operand<T>, metric: Metric) -> Expr<T::Wide> {
 /// When evaluated: if the options do not fit the metric or the number of features, and as for [`pdist`].
 #[track_caller]
 pub fn pdist_with<T: Widen>(x: impl Operand<T>, metric: Metric, options: &Options) -> Expr<T::Wide> {
-    Expr::new("pdist_with", Lazy::attempt(|| condensed(&x.into_expr().lazy, metric, options, T::Wide::DTYPE)))
+    let (x, site) = (x.into_expr().lazy, Site::here("pdist_with"));
+    Expr::new("pdist_with", Lazy::attempt(|| condensed(&x, metric, options, T::Wide::DTYPE, site)))
 }
 
 /// Turns [`pdist`]'s vector into the symmetric matrix with zeros on its diagonal, or a square matrix into that vector.
@@ -86,17 +86,18 @@ pub fn squareform<T: Element>(x: impl Operand<T>) -> Expr<T> {
     Expr::new("squareform", other_form)
 }
 
-fn condensed(x: &Lazy, metric: Metric, options: &Options, dtype: DType) -> Result<Lazy> {
+fn condensed(x: &Lazy, metric: Metric, options: &Options, dtype: DType, site: Site) -> Result<Lazy> {
     let shape = &x.node()?.shape;
     let [n, _] = shape[..] else { return Err(error!(Shape, "shape {shape:?} must be [rows, features]")) };
-    let formula = Formula::new(metric, options, &[x], dtype)?;
+    let formula = Formula::new(metric, options, &[x], dtype, Some(site))?;
     let points = formula.prepare(x);
     let thickness = n.div_ceil(MOST_BANDS).max(THINNEST_BAND);
     let bands = (0..n.max(1)).step_by(thickness).map(|start| {
         let from_start = |len: usize| points.map(|part| narrow(part, 2, start, len.min(n - start)));
         above_diagonal(&all_pairs(&formula, &from_start(thickness), &from_start(n)))
     });
-    concat(&bands.collect::<Result<Vec<_>>>()?, 0)
+    let condensed = concat(&bands.collect::<Result<Vec<_>>>()?, 0)?;
+    Ok(condensed.standing_for(|| all_pairs(&formula, &points, &points)))
 }
 
 /// How many entries above the diagonal the rows before `row` have, in a matrix of `columns` columns.

@@ -1,17 +1,16 @@
 //! Each metric as work on single points, a term for one feature of a pair, and a way to fold the terms.
 
 use super::parameters::{self, fold, narrow, upload};
-use super::{Metric, Options};
+use super::pool::{Pool, Whitening};
+use super::{Metric, Options, range};
 use crate::dtype::{DType, Scalar};
-use crate::error::Result;
+use crate::error::{Result, Site};
 use crate::graph::Lazy;
+use crate::graph::norms::PowerNorm;
 use crate::op::Reducer;
 
 /// The most features that an `f32` counts exactly.
 const EXACT_COUNT: usize = 1 << 24;
-
-/// The greatest whole exponent that is quicker by multiplication.
-const MOST_FACTORS: f64 = 64.0;
 
 /// A metric with its parameters.
 #[derive(Clone)]
@@ -26,8 +25,9 @@ pub(super) struct Formula {
     weights: Option<Lazy>,
     /// The sum of the weights, which are 1 if there are none.
     total: f64,
-    /// `Mahalanobis`'s matrix, and a point near the others.
-    whitening: Option<(Lazy, Lazy)>,
+    /// Powers of two that the points are multiplied by, to keep them in range. They broadcast as the weights do.
+    scales: Option<Lazy>,
+    whitening: Option<Whitening>,
     /// Whether a distance's last bits may not depend on the other points, as on tensor cores they do.
     uniform: bool,
 }
@@ -62,43 +62,55 @@ impl Points {
 }
 
 impl Formula {
-    /// `sets` are all the points, each as `[.., points, features]`.
-    pub fn new(metric: Metric, options: &Options, sets: &[&Lazy], dtype: DType) -> Result<Self> {
+    /// `sets` are all the points, each as `[.., points, features]`. `site` is blamed for a fault in their values,
+    /// unless the caller evaluates them and so can take the blame itself.
+    pub fn new(
+        metric: Metric,
+        options: &Options,
+        sets: &[&Lazy],
+        dtype: DType,
+        site: Option<Site>,
+    ) -> Result<Self> {
+        use Metric::*;
         let first = sets[0].node()?;
         let (device, features) = (first.device()?, first.shape[first.shape.len() - 1]);
         parameters::check(metric, options, features)?;
-        let per_feature = |values: &Vec<f64>| upload(device, values, &[1, features]);
-        let total = options.weights.as_ref().map_or(features as f64, |weights| weights.iter().sum());
-        let weights = options.weights.as_ref().map(per_feature);
-        let has_extreme_weight =
-            options.weights.iter().flatten().any(|&w| w != 0.0 && !(w as f32).is_normal());
+        let metric = match metric {
+            Minkowski(1.0) => Cityblock,
+            Minkowski(2.0) => Euclidean,
+            Minkowski(f64::INFINITY) => Chebyshev,
+            _ => metric,
+        };
+        let weights = weights(metric, options, dtype);
         let mut formula = Self {
             metric,
             features,
             dtype,
-            has_extreme_weight,
-            weights,
-            total,
+            has_extreme_weight: weights.iter().flatten().any(|&w| w != 0.0 && !(w as f32).is_normal()),
+            weights: weights.as_ref().map(|weights| upload(device, weights, &[1, features])),
+            total: weights.as_ref().map_or(features as f64, |weights| weights.iter().sum()),
+            scales: None,
             whitening: None,
             uniform: false,
         };
-        match metric {
-            Metric::Minkowski(1.0) => formula.metric = Metric::Cityblock,
-            Metric::Minkowski(2.0) => formula.metric = Metric::Euclidean,
-            Metric::Minkowski(f64::INFINITY) => formula.metric = Metric::Chebyshev,
-            Metric::SEuclidean => {
-                let variances = options.variances.as_ref().map(per_feature);
-                formula.weights =
-                    Some(variances.map_or_else(|| parameters::variances(sets), Ok)?.reciprocal());
+        match (metric, &formula.weights) {
+            // A small weight can bring back a difference that overflowed, which one between halves does not.
+            (Minkowski(_), Some(weights)) if first.dtype == DType::F64 => {
+                let one = weights.constant(1.0);
+                formula.scales = Some(weights.less(&one).select(&weights.constant(0.5), &one));
             }
-            Metric::Mahalanobis => {
-                let given =
-                    options.inverse_covariance.as_ref().map(|matrix| upload(device, matrix, &[features; 2]));
-                let matrix = given.map_or_else(|| parameters::inverse_covariance(sets, features), Ok)?;
-                let zero = matrix.constant(0.0);
-                let origin =
-                    if first.size() > 0 { narrow(sets[0], 2, 0, 1).cast(DType::F64) } else { zero.clone() };
-                formula.whitening = Some((matrix, origin.isfinite().select(&origin, &zero)));
+            (SEuclidean, None) => {
+                let pool = Pool::new(sets)?;
+                let scales = pool.scales();
+                formula.weights = Some(pool.variances(&scales).sqrt().reciprocal());
+                formula.scales = Some(scales);
+            }
+            (Mahalanobis, _) => {
+                let pool = Pool::new(sets)?;
+                formula.whitening = Some(match &options.inverse_covariance {
+                    Some(matrix) => pool.whitening_by(matrix)?,
+                    None => pool.whitening(site)?,
+                });
             }
             _ => {}
         }
@@ -107,8 +119,8 @@ impl Formula {
 
     /// The same formula, for several evaluations.
     pub fn evaluated(self) -> Self {
-        let whitening = self.whitening.map(|(matrix, origin)| (matrix.evaluated(), origin));
-        Self { weights: self.weights.as_ref().map(Lazy::evaluated), whitening, ..self }
+        let [weights, scales] = [&self.weights, &self.scales].map(|part| part.as_ref().map(Lazy::evaluated));
+        Self { weights, scales, whitening: self.whitening.map(Whitening::evaluated), ..self }
     }
 
     /// The same formula, by a slower method that gives equal pairs equal distances.
@@ -133,30 +145,30 @@ impl Formula {
             |values: &Lazy| self.weights.as_ref().map_or_else(|| values.clone(), |weights| values * weights);
         let sum = |values: &Lazy| fold(values, Reducer::Sum, 1, true);
         let (features, extra) = match (self.metric, &self.whitening) {
-            (_, Some((matrix, origin))) => {
-                let near = (points.cast(DType::F64) - origin).stored();
-                (points, Some(fold(&(near.expand_dims(-2) * matrix.expand_dims(-3)), Reducer::Sum, 1, false)))
+            (_, Some(Whitening { scales, origin, matrix, .. })) => {
+                let x = points.cast(DType::F64) * scales;
+                let near = (&x - origin).stored();
+                (x, Some(fold(&(near.expand_dims(-2) * matrix.expand_dims(-3)), Reducer::Sum, 1, false)))
             }
             (Cosine | Correlation, _) => {
                 let mut x = points.cast(DType::F64);
                 if self.metric == Correlation {
+                    x = range::moderated(&points);
                     // About one of its own features, a constant point is exactly 0 however its mean would round.
                     x = &x - narrow(&x, 1, 0, self.features.min(1));
                     x = &x - sum(&weighted(&x)) / x.constant(self.total);
                 }
-                if let Some(weights) = &self.weights {
-                    x = x * weights.sqrt();
-                }
-                // A division for each point is quicker than one for each feature, but a tiny `f64` has no reciprocal.
-                let norm = fold(&x, Reducer::Norm, 1, true);
-                let unit = if self.dtype == DType::F64 { x / norm } else { x * norm.reciprocal() };
-                (unit.cast(self.dtype), None)
+                (range::unit_vectors(&x, self.weights.as_ref().map(Lazy::sqrt).as_ref(), self.dtype), None)
+            }
+            (BrayCurtis, _) => {
+                let reductions = range::reductions(&points, self.dtype).stored();
+                (points.cast(self.dtype) * &reductions, Some(reductions))
             }
             (JensenShannon, _) => {
-                let x = points.cast(DType::F64);
-                let (total, zero) = (sum(&x), x.constant(0.0));
-                let is_invalid =
-                    total.equal(&zero) | fold(&x.less(&zero), Reducer::Max, 1, true).cast(DType::Bool);
+                let x = range::moderated(&points);
+                let total = sum(&x);
+                let has_negative = fold(&points.less(&points.constant(0.0)), Reducer::Max, 1, true);
+                let is_invalid = total.equal(&x.constant(0.0)) | has_negative.cast(DType::Bool);
                 (x / total, Some(is_invalid))
             }
             (Dice | Jaccard | RogersTanimoto | RussellRao | SokalSneath | Yule, _) => {
@@ -165,7 +177,10 @@ impl Formula {
                 let truth = if self.metric == RussellRao { truth.bitwise_invert() } else { truth };
                 (truth.clone(), Some(sum(&weighted(&truth.cast(DType::F64)))))
             }
-            _ => (points, None),
+            _ => match &self.scales {
+                Some(scales) => ((points.cast(DType::F64) * scales).cast(self.dtype), None),
+                None => (points, None),
+            },
         };
         Points { features, extra }.map(Lazy::stored)
     }
@@ -174,6 +189,7 @@ impl Formula {
     pub fn between(&self, u: &Points, v: &Points) -> Lazy {
         use Metric::*;
         let dtype = match self.metric {
+            Minkowski(p) if self.weights.is_none() => PowerNorm::new(p, self.dtype).dtype,
             Minkowski(_) | Mahalanobis | JensenShannon => DType::F64,
             _ if self.has_extreme_weight => DType::F64,
             _ => self.dtype,
@@ -189,7 +205,8 @@ impl Formula {
         let weighted = |terms: Lazy| scaled(terms, Lazy::clone);
         let sum = |terms: Lazy| fold(&terms, Reducer::Sum, 1, false);
         let distances = match self.metric {
-            Euclidean | SEuclidean => fold(&scaled(gap(), Lazy::sqrt), Reducer::Norm, 1, false),
+            Euclidean => fold(&scaled(gap(), Lazy::sqrt), Reducer::Norm, 1, false),
+            SEuclidean => fold(&weighted(gap()), Reducer::Norm, 1, false),
             // The weight comes first, since a square can leave the range where the weighted square does not.
             SqEuclidean if self.weights.is_some() => {
                 let gap = gap();
@@ -201,22 +218,32 @@ impl Formula {
                 let counted = |kept: Lazy| kept.cast(DType::Bool).select(&gap().abs(), &number(0.0));
                 fold(&weights(Lazy::sign).map_or_else(|| gap().abs(), counted), Reducer::Max, 1, false)
             }
-            Minkowski(p) => sum(weighted(power(&gap().abs(), p))).power(&number(p.recip())),
-            Mahalanobis => sum((&x - &y) * (u.extra() - v.extra())).sqrt(),
+            Minkowski(p) => self.minkowski(PowerNorm::new(p, dtype), &gap()),
+            Mahalanobis => {
+                let whitening = self.whitening.as_ref().expect("`new` gives this metric one");
+                whitening.distances(&sum((&x - &y) * (u.extra() - v.extra())))
+            }
+            Cosine | Correlation if self.features == 0 => sum(gap()).cast(dtype) * number(f64::NAN),
             // Between unit vectors, this is 1 - u·v with nothing left to cancel.
             Cosine | Correlation => (sum(gap().square()).cast(dtype) * number(0.5)).minimum(&number(2.0)),
             Canberra => {
+                // The halves of large features have the same ratio, and a sum that does not overflow.
+                let scale = (x.abs() + y.abs()).isinf().select(&number(0.5), &number(1.0));
+                let (x, y) = (&x * &scale, &y * scale);
                 let size = x.abs() + y.abs();
-                sum(weighted(gap().abs() / size.equal(&number(0.0)).select(&number(1.0), &size)))
+                sum(weighted(x.separation(&y).abs() / size.equal(&number(0.0)).select(&number(1.0), &size)))
             }
             BrayCurtis => {
+                // Each point is reduced by its own factor already, and the ratio needs both at one scale.
+                let (x, y) = (&x * v.extra().cast(dtype), &y * u.extra().cast(dtype));
                 // Two sums as one, since a pairwise loop has one fold.
-                let sums = sum(weighted(gap().abs()).complex(&weighted((&x + &y).abs())));
+                let sums = sum(weighted(x.separation(&y).abs()).complex(&weighted((&x + &y).abs())));
                 sums.real() / sums.imag()
             }
             JensenShannon => {
-                let mean = (&x + &y) * number(0.5);
-                let entropy = |p: &Lazy| p.equal(&number(0.0)).select(p, &(p * (p / &mean).log()));
+                // Half of a subnormal sum could round to 0.
+                let both = &x + &y;
+                let entropy = |p: &Lazy| p.equal(&number(0.0)).select(p, &(p * ((p + p) / &both).log()));
                 let root = (sum(entropy(&x) + entropy(&y)).maximum(&number(0.0)) * number(0.5)).sqrt();
                 (u.summary() | v.summary()).select(&number(f64::INFINITY), &root)
             }
@@ -229,6 +256,16 @@ impl Formula {
             Dice | Jaccard | RogersTanimoto | RussellRao | SokalSneath | Yule => self.of_counts(u, v),
         };
         distances.cast(self.dtype)
+    }
+
+    fn minkowski(&self, norm: PowerNorm, gaps: &Lazy) -> Lazy {
+        let mut terms = norm.terms(gaps);
+        if let Some(weights) = &self.weights {
+            let factors = norm.factors(weights);
+            let factors = self.scales.iter().fold(factors, |factors, scales| factors / norm.terms(scales));
+            terms = terms * factors.stored().expand_dims(-2);
+        }
+        norm.finish(&fold(&terms, norm.reducer(), 1, false))
     }
 
     /// A boolean metric.
@@ -262,11 +299,16 @@ impl Formula {
     }
 }
 
-fn power(base: &Lazy, p: f64) -> Lazy {
-    match p {
-        1.0 => base.clone(),
-        _ if p.fract() != 0.0 || p > MOST_FACTORS => base.power(&base.constant(p)),
-        _ if p % 2.0 == 0.0 => power(base, p / 2.0).square(),
-        _ => power(base, p - 1.0) * base,
+/// What the options say that each feature's term is multiplied by.
+fn weights(metric: Metric, options: &Options, dtype: DType) -> Option<Vec<f64>> {
+    use Metric::*;
+    if let Some(variances) = &options.variances {
+        return Some(variances.iter().map(|variance| variance.sqrt().recip()).collect());
     }
+    let mut weights = options.weights.clone()?;
+    if !matches!(metric, Euclidean | SqEuclidean | Cityblock | Chebyshev | Minkowski(_) | Canberra) {
+        // Only their ratios matter. At this size they lift subnormal terms, and their sums and products are in range.
+        range::rescale(&mut weights, if dtype == DType::F64 { 32 } else { 16 });
+    }
+    Some(weights)
 }

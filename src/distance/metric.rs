@@ -30,8 +30,7 @@ pub enum Metric {
     Cityblock,
     /// `max(|u - v|)`.
     Chebyshev,
-    /// `sum(|u - v|^p)^(1 / p)`, for `p > 0`. Unless `p` is 1, 2 or infinite, it is worked out in `f64`, and as
-    /// in SciPy it is infinite or 0 if the powers leave that range.
+    /// `sum(|u - v|^p)^(1 / p)`, for `p > 0`. Powers that would overflow or underflow do not spoil it.
     Minkowski(f64),
     /// `sqrt(sum((u - v)² / V))`, with [`Options::variances`] as `V`.
     SEuclidean,
@@ -110,7 +109,7 @@ impl Options {
     }
 
     /// For `SEuclidean`, each feature's variance, which must be positive. The default is that of all the points of
-    /// both inputs, with `ddof` 1.
+    /// both inputs, with `ddof` 1. As in SciPy, a constant feature then makes every distance NaN.
     ///
     /// SciPy: `V`.
     ///

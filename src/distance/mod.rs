@@ -5,6 +5,8 @@ mod formula;
 mod metric;
 mod neighbours;
 mod parameters;
+mod pool;
+mod range;
 
 pub use condensed::{pdist, pdist_with, squareform};
 pub use metric::{Metric, Options};
@@ -12,7 +14,7 @@ pub use neighbours::{knn, knn_with};
 
 use crate::array::{Expr, Operand};
 use crate::dtype::{DType, Element, Widen};
-use crate::error::{Result, ensure};
+use crate::error::{Result, Site, ensure};
 use crate::graph::Lazy;
 use crate::layout::broadcast_shapes;
 use formula::{Formula, Points};
@@ -45,10 +47,8 @@ use formula::{Formula, Points};
 /// broadcast, or the metric's parameter is not valid.
 #[track_caller]
 pub fn cdist<T: Widen>(a: impl Operand<T>, b: impl Operand<T>, metric: Metric) -> Expr<T::Wide> {
-    Expr::new(
-        "cdist",
-        matrix(&a.into_expr().lazy, &b.into_expr().lazy, metric, &Options::default(), T::Wide::DTYPE),
-    )
+    let sets = [&a.into_expr().lazy, &b.into_expr().lazy];
+    Expr::new("cdist", matrix(sets, metric, &Options::default(), T::Wide::DTYPE, Site::here("cdist")))
 }
 
 /// [`cdist`] with weights or another parameter of the metric.
@@ -73,13 +73,14 @@ pub fn cdist_with<T: Widen>(
     metric: Metric,
     options: &Options,
 ) -> Expr<T::Wide> {
-    Expr::new("cdist_with", matrix(&a.into_expr().lazy, &b.into_expr().lazy, metric, options, T::Wide::DTYPE))
+    let sets = [&a.into_expr().lazy, &b.into_expr().lazy];
+    Expr::new("cdist_with", matrix(sets, metric, options, T::Wide::DTYPE, Site::here("cdist_with")))
 }
 
-fn matrix(a: &Lazy, b: &Lazy, metric: Metric, options: &Options, dtype: DType) -> Lazy {
+fn matrix([a, b]: [&Lazy; 2], metric: Metric, options: &Options, dtype: DType, site: Site) -> Lazy {
     Lazy::attempt(|| {
         check_shapes(&a.node()?.shape, &b.node()?.shape)?;
-        let formula = Formula::new(metric, options, &[a, b], dtype)?;
+        let formula = Formula::new(metric, options, &[a, b], dtype, Some(site))?;
         Ok(all_pairs(&formula, &formula.prepare(a), &formula.prepare(b)))
     })
 }

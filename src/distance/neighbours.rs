@@ -111,7 +111,7 @@ fn nearest(
     check_shapes(ours, theirs)?;
     let (m, n, features) = (ours[0], theirs[0], ours[1]);
     ensure!(k <= n, Value, "k is {k}, but the data has only {n} rows");
-    let formula = Formula::new(metric, options, &[queries, points], dtype)?;
+    let formula = Formula::new(metric, options, &[queries, points], dtype, None)?;
     if k == 0 {
         let device = queries.node()?.device()?;
         return Ok([dtype, DType::I64].map(|dtype| Lazy::full(device, &[m, 0], Scalar::new(0).cast(dtype))));

@@ -55,6 +55,8 @@ pub(crate) enum Kind {
         layout: Layout,
     },
     /// A view of the input, once that is evaluated into a row-major buffer. This is where fusion stops.
+    ///
+    /// A second input is never evaluated through this node: see [`Lazy::standing_for`](super::Lazy::standing_for).
     Stored(Layout),
     Scalar(Scalar),
     /// Each element's offset in this layout, as an `i64`.
@@ -102,6 +104,7 @@ pub(crate) enum Fault {
     AllNan { site: Site },
     NegativePower { site: Site },
     Bin { length: usize, site: Site },
+    Singular { site: Option<Site> },
 }
 
 impl Fault {
@@ -112,6 +115,11 @@ impl Fault {
             }
             Self::AllNan { site } => error!(Value, "a slice holds only NaN").at(site),
             Self::NegativePower { site } => error!(Value, "an integer has a negative exponent").at(site),
+            Self::Singular { site } => {
+                let cause = "is constant or a linear combination of the others";
+                let error = error!(Value, "the covariance is singular: feature {} {cause}", index - 1);
+                site.into_iter().fold(error, Error::at)
+            }
             Self::Bin { length, site } if index < 0 => {
                 // Keys saturate, here and below.
                 let beyond = if index == i64::MIN { " or less" } else { "" };

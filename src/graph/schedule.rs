@@ -255,7 +255,10 @@ impl Group<'_> {
         let jobs = &store.jobs;
         let (ours, theirs) = (&self.lowered.planned.step, &other.lowered.planned.step);
         let same_loops = match (self.lowered.folds.first(), other.lowered.folds.first()) {
-            (Some(a), Some(b)) => share_pass(a, b),
+            (Some(&a), Some(&b)) => {
+                let is_apart = || self.lowered.planned.is_pairwise() || other.lowered.planned.is_pairwise();
+                share_pass(a, b) && (std::ptr::eq(a, b) || !is_apart())
+            }
             _ => matches!((&ours.shape, &theirs.shape), (LoopShape::Map, LoopShape::Map)),
         };
         same_loops

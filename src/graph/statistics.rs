@@ -1,5 +1,7 @@
 //! NumPy's reductions, composed from the primitive reducers.
 
+use super::norms::PowerNorm;
+use super::rows::Rows;
 use super::{Fault, Lazy};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Result, Site, ensure};
@@ -16,25 +18,23 @@ pub(crate) struct Slices {
     len: usize,
     /// Where values are left out. This is all that sets a `nan` function apart from its twin.
     skip: Option<Lazy>,
-    /// An axis to reduce before the others. Pairwise results need not be stored for that, as they must for all at once.
-    first: Option<AxisSet>,
+    /// Present if the values are distances between pairs, to be reduced a row at a time.
+    rows: Option<Rows>,
 }
-
-/// Fewer results of a fold cost less to store than another kernel does.
-const MANY_RESULTS: usize = 1 << 20;
 
 impl Slices {
     pub fn new(values: &Lazy, axes: &AxisList, skip_nan: bool) -> Result<Self> {
         let node = values.node()?;
         let set = axes.resolve(node.shape.len())?;
-        let dtype = node.dtype.working();
-        let values = if node.folds { values.stored() } else { values.clone() }.cast(dtype);
-        let skip = (skip_nan && dtype.is_inexact()).then(|| values.isnan());
-        let (len, last) = (set.size(&node.shape), node.shape.len().saturating_sub(1));
-        let is_matrix =
-            node.folds && len >= MANY_RESULTS && len == node.size() && (16..len).contains(&node.shape[last]);
-        let first = is_matrix.then(|| AxisSet::from_iter([last]));
-        Ok(Self { values, dtype, axes: set, keep: axes.keep, len, skip, first })
+        let (dtype, len) = (node.dtype.working(), set.size(&node.shape));
+        let (rows, square) = Rows::find(node, set).unzip();
+        let values = square.as_ref().and_then(Option::as_ref).unwrap_or(values);
+        let values = if values.node()?.folds { values.stored() } else { values.clone() }.cast(dtype);
+        let mut skip = (skip_nan && dtype.is_inexact()).then(|| values.isnan());
+        if let Some(outside) = rows.as_ref().and_then(Rows::outside) {
+            skip = Some(skip.map_or_else(|| outside.clone(), |skip| skip | &outside));
+        }
+        Ok(Self { values, dtype, axes: set, keep: axes.keep, len, skip, rows })
     }
 
     fn fold(&self, values: &Lazy, reducer: Reducer) -> Lazy {
@@ -42,11 +42,9 @@ impl Slices {
     }
 
     fn fold_unless(&self, skip: Option<&Lazy>, values: &Lazy, reducer: Reducer) -> Lazy {
-        match (self.first, reducer) {
-            (Some(first), Reducer::Sum | Reducer::Min | Reducer::Max) if !self.dtype.is_complex() => {
-                values.reduce(reducer, first, true, skip).reduce(reducer, self.axes, self.keep, None)
-            }
-            _ => values.reduce(reducer, self.axes, self.keep, skip),
+        match &self.rows {
+            Some(rows) => rows.fold(values, reducer, skip).reduce(reducer, self.axes, self.keep, None),
+            None => values.reduce(reducer, self.axes, self.keep, skip),
         }
     }
 
@@ -95,12 +93,53 @@ impl Slices {
     }
 
     pub fn variance(&self, ddof: usize) -> Lazy {
-        let deviance = self.fold_parts(Reducer::Deviance, |re, im| re + im);
+        let deviance = match &self.rows {
+            Some(rows) => self.deviance_by(rows),
+            None => self.fold_parts(Reducer::Deviance, |re, im| re + im),
+        };
         let Some(_) = self.skip else {
             return &deviance / deviance.constant(self.len.saturating_sub(ddof) as f64);
         };
         let freedom = self.count() - deviance.constant(ddof as f64);
         freedom.greater(&freedom.constant(0.0)).select(&(&deviance / &freedom), &deviance.constant(f64::NAN))
+    }
+
+    /// The deviance within the rows, plus that between their means.
+    fn deviance_by(&self, rows: &Rows) -> Lazy {
+        let (mut values, skip) = (self.inexact(), self.skip.as_ref());
+        let across = |values: &Lazy, reducer| values.reduce(reducer, self.axes, true, None);
+        if self.dtype != DType::F32 {
+            // No wider type can hold the digits that a large mean would round away, so a first pass removes it.
+            values = &values - across(&rows.fold(&values, Reducer::Min, skip), Reducer::Min).stored();
+        }
+        let within = rows.fold(&values, Reducer::Deviance, skip).stored();
+        let sums = rows.fold(&values.cast(DType::F64), Reducer::Sum, skip).stored();
+        let counts = match skip {
+            Some(skip) => rows.fold(&skip.bitwise_invert(), Reducer::Sum, None).stored().cast(DType::F64),
+            None => sums.then(|node| Ok(sums.constant(rows.len as f64).broadcast_to(&node.shape))),
+        };
+        let zero = sums.constant(0.0);
+        let is_empty = counts.equal(&zero);
+        let means = sums / &counts;
+        // About the least of them, equal means are exactly 0.
+        let means =
+            is_empty.select(&zero, &(&means - means.reduce(Reducer::Min, self.axes, true, Some(&is_empty))));
+        let total =
+            if skip.is_some() { across(&counts, Reducer::Sum) } else { zero.constant(self.len as f64) };
+        let mean = across(&(&means * &counts), Reducer::Sum) / total;
+        (within + (means - mean).square() * counts).reduce(Reducer::Sum, self.axes, self.keep, None)
+    }
+
+    pub fn power_norm(&self, p: f64) -> Result<Lazy> {
+        ensure!(p > 0.0, Value, "the order is {p}, and must be greater than 0");
+        let values = self.inexact();
+        let values = if self.dtype.is_complex() { values.abs() } else { values };
+        if p == f64::INFINITY {
+            let greatest = self.fold(&values.abs(), Reducer::Max);
+            return Ok(greatest.maximum(&greatest.constant(0.0)));
+        }
+        let norm = PowerNorm::new(p, values.node()?.dtype);
+        Ok(norm.finish(&self.fold(&norm.terms(&values), norm.reducer())))
     }
 
     pub fn norm(&self) -> Lazy {
@@ -128,12 +167,25 @@ impl Slices {
     /// `reducer` is `ArgMin` or `ArgMax`.
     pub fn position(&self, reducer: Reducer, site: Site) -> Result<Lazy> {
         self.ensure_not_empty()?;
-        let position = self.fold(&self.values, reducer);
+        let position = match &self.rows {
+            Some(rows) => self.position_by(rows, reducer),
+            None => self.fold(&self.values, reducer),
+        };
         Ok(if self.skip.is_some() {
             position.bound(self.len, Some(Fault::AllNan { site }))
         } else {
             position
         })
+    }
+
+    /// The least position among the rows that hold the extremum.
+    fn position_by(&self, rows: &Rows, reducer: Reducer) -> Lazy {
+        let kind = if reducer == Reducer::ArgMin { Reducer::Min } else { Reducer::Max };
+        let [extrema, columns] =
+            [kind, reducer].map(|reducer| rows.fold(&self.values, reducer, self.skip.as_ref()).stored());
+        let is_best = extrema.equal(&extrema.reduce(kind, self.axes, true, None)) | extrema.isnan();
+        let is_out = is_best.bitwise_invert() | columns.equal(&columns.constant(i64::MAX));
+        rows.positions(&columns, self.axes).reduce(Reducer::Min, self.axes, self.keep, Some(&is_out))
     }
 
     fn ensure_not_empty(&self) -> Result<()> {

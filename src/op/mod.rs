@@ -36,7 +36,7 @@ pub(crate) use logic::*;
 pub(crate) use math::*;
 pub(crate) use parts::*;
 pub(crate) use random::*;
-pub(crate) use reducer::{Reducer, Statistic};
+pub(crate) use reducer::{NormOrder, Reducer, Statistic};
 pub(crate) use row::{Arm, Op, Output};
 pub(crate) use trigonometry::*;
 

@@ -31,24 +31,30 @@ impl Twice {
         else {
             return None;
         };
-        let (Action::Store { index: None, value, .. }, [kept @ .., stored]) =
-            (before.program.last()?.action, &before.operands[..])
-        else {
-            return None;
-        };
-        let mut readers =
-            second.body.operands.iter().enumerate().filter(|(_, read)| read.memory == stored.memory);
-        let (Some((reader, read)), None) = (readers.next(), readers.next()) else { return None };
-        let is_plain = kept.iter().all(|operand| operand.role != Role::Store)
-            && epilogue.operands.iter().all(|operand| operand.memory != stored.memory)
-            && (read.offset, read.pitch, second.body.size()) == (stored.offset, 0, before.size());
+        // The stores come last, and their operands in the same order.
+        let is_store = |instr: &Instr| matches!(instr.action, Action::Store { .. });
+        let (work, stores) = before.program.split_at(before.program.iter().position(is_store)?);
+        let (kept, stored) = before.operands.split_at(before.operands.len() - stores.len());
+        let mut replaced = Vec::new();
+        for (instr, stored) in stores.iter().zip(stored) {
+            let Action::Store { index: None, value, .. } = instr.action else { return None };
+            epilogue.operands.iter().all(|operand| operand.memory != stored.memory).then_some(())?;
+            let readers =
+                second.body.operands.iter().zip(0..).filter(|(read, _)| read.memory == stored.memory);
+            for (read, reader) in readers {
+                ((read.offset, read.pitch) == (stored.offset, 0)).then_some(())?;
+                replaced.push((reader, value, [&read.strides, &stored.strides]));
+            }
+        }
+        let &(.., strides @ [read, stored]) = replaced.first()?;
+        let is_plain = second.body.size() == before.size() && replaced.iter().all(|other| other.2 == strides);
         is_plain.then_some(())?;
 
         // For each of the first's axes that moves, the second's that is the same.
         let mut sources = vec![None; before.extents.len()];
         for axis in before.memory_order(None) {
-            let wanted = (before.extents[axis], stored.strides[axis]);
-            let is_same = |&other: &usize| (second.body.extents[other], read.strides[other]) == wanted;
+            let wanted = (before.extents[axis], stored[axis]);
+            let is_same = |&other: &usize| (second.body.extents[other], read[other]) == wanted;
             sources[axis] = Some((0..second.body.extents.len()).find(is_same)?);
         }
         // A write aims its store by the order of the epilogue's axes. A band's kernels number their faults from 0.
@@ -74,9 +80,9 @@ impl Twice {
             (0..sources.len()).filter(|&axis| sources[axis].is_some_and(|axis| across.contains(axis)));
 
         let mut middle = Nest::clone(before);
-        middle.program.pop();
-        middle.operands.pop();
-        append(&mut middle, &after, reader as u16, value);
+        middle.program.truncate(work.len());
+        middle.operands.truncate(kept.len());
+        append(&mut middle, &after, |operand| Some(replaced.iter().find(|read| read.0 == operand)?.1));
         let twice = Self { axes: *axes, middle, across: across.collect(), epilogue };
         (twice.epilogue.size() > 1)
             .then(|| Step { body: first.body.clone(), shape: LoopShape::Twice(Box::new(twice)) })
@@ -143,16 +149,18 @@ impl Twice {
     }
 }
 
-/// Adds the program of `after` to `nest`, with the register `value` in place of its operand `replaced`.
-fn append(nest: &mut Nest, after: &Nest, replaced: u16, value: Reg) {
+/// Adds the program of `after` to `nest`, with registers in place of the operands that `replaced` has one for.
+fn append(nest: &mut Nest, after: &Nest, replaced: impl Fn(u16) -> Option<Reg>) {
     let mut registers: Vec<Reg> = Vec::new();
     for &Instr { dtype, mut action } in &after.program {
         action.rename_inputs(|reg| registers[reg as usize]);
+        if let Action::Load { operand, .. } = action
+            && let Some(value) = replaced(operand)
+        {
+            registers.push(value);
+            continue;
+        }
         match &mut action {
-            Action::Load { operand, .. } if *operand == replaced => {
-                registers.push(value);
-                continue;
-            }
             Action::Load { operand, .. } | Action::Position { operand, .. } => {
                 nest.operands.push(after.operands[*operand as usize].clone());
                 *operand = nest.operands.len() as u16 - 1;

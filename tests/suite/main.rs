@@ -5,6 +5,7 @@ mod harness;
 mod cdist;
 mod cdist_reduced;
 mod cdist_routes;
+mod cdist_whole;
 mod center_of_mass;
 mod components;
 mod create;
@@ -24,6 +25,7 @@ mod loops;
 mod matmul;
 mod measurements;
 mod memory;
+mod metric_ranges;
 mod metrics;
 #[cfg(feature = "npy")]
 mod npy;

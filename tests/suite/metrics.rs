@@ -126,6 +126,7 @@ tests! {
         assert_eq!(one(&[0.0, 1.0], &[0.0, 3.0], Canberra)?, 0.5);
         assert_eq!(one(&[1.0, 2.0, 0.0], &[1.0, 3.0, 0.0], Jaccard)?, 0.0);
         assert!(one(&[0.0, 0.0], &[1.0, 3.0], Cosine)?.is_nan());
+        assert!(one(&[], &[], Cosine)?.is_nan() && one(&[], &[], Correlation)?.is_nan());
         assert!(one(&[3e30, 4e30], &[3e-30, 4e-30], Cosine)? < 1e-6);
         for (p, expected) in [(1.0, 7.0), (2.0, 5.0), (f64::INFINITY, 4.0)] {
             assert_eq!(one(&[3.0, 4.0], &[0.0, 0.0], Minkowski(p))?, expected);

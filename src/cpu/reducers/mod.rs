@@ -5,6 +5,7 @@ mod deviance;
 mod extremum;
 mod monoid;
 mod norm;
+mod power_norm;
 mod sum;
 
 use std::marker::PhantomData;
@@ -19,6 +20,7 @@ use monoid::WithoutNan;
 use norm::Norm;
 pub use norm::norm;
 use num_complex::{Complex32, Complex64};
+use power_norm::PowerNorm;
 use sum::{Product, Sum};
 
 use super::tuning::ROWS_AT_ONCE;
@@ -214,6 +216,8 @@ pub fn find(kind: Kind, dtype: DType) -> Option<&'static dyn Untyped> {
         Kind::ArgMax => among!(dtype, T => Located<T, true, i64>, Located<T, true, i64>),
         Kind::Deviance => among!(dtype, [f32, f64], T => Deviance<T>),
         Kind::Norm => among!(dtype, [f32, f64], T => Norm<T>),
+        Kind::PowerNorm(order) if dtype == DType::F32 => return Some(PowerNorm::<f32>::of(order)),
+        Kind::PowerNorm(order) => return Some(PowerNorm::<f64>::of(order)),
     }
     None
 }
