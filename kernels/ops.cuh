@@ -54,6 +54,13 @@ template <class T> T next_half(T x, T y) {
     return {u16((from < to) == (from > 0) ? x.bits + 1 : x.bits - 1)};
 }
 
+// The point of the unit circle at an angle of x half turns.
+template <class T> Complex<T> half_turns(T x) {
+    Complex<T> point;
+    sincospi(x, &point.im, &point.re);
+    return point;
+}
+
 // Philox2x32-10. Word 0 of the counter and of the result is the low half.
 inline u64 philox(u64 counter, u32 key) {
     u32 first = counter, second = counter >> 32;

@@ -207,9 +207,9 @@ impl Rng {
         let radial = radial.cast(dtype);
         let level = (&radial + radial.constant(0.5)) * radial.constant(unit(width));
         let radius = (level.log() * level.constant(-2.0)).sqrt();
-        let angle =
-            (fraction(&angular, width, dtype) - level.constant(0.5)) * level.constant(std::f64::consts::TAU);
-        (&radius * angle.cos()).complex(&(&radius * angle.sin()))
+        let half_turns = fraction(&angular, width, dtype) * level.constant(2.0) - level.constant(1.0);
+        let [x, y] = [&op::COS_PI, &op::SIN_PI].map(|op| &radius * Lazy::apply(op, &[&half_turns]));
+        x.complex(&y)
     }
 
     fn between(

@@ -60,6 +60,11 @@ def main(name: str) -> None:
         assert (result == before + 2).all()
         assert (view == before).all(), "cuarray wrote to its input"
 
+    if name == "cupy":
+        with xp.cuda.using_allocator(xp.cuda.malloc_managed):
+            managed = x + 0
+        assert (xp.from_dlpack(Incremented(managed, 2)) == x + 2).all()
+
     # Each side has work pending when the other starts, on a stream of its own.
     stream: Any = contextlib.nullcontext()
     if name == "torch":

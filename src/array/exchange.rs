@@ -114,8 +114,9 @@ impl Device {
                     (self.upload(data)?, Layout { shape, strides, offset })
                 }
                 _ => {
-                    let data: Vec<T> = distinct.iter().copied().collect();
-                    (self.upload(&data)?, Layout::contiguous(distinct.shape()))
+                    let packed = distinct.as_standard_layout();
+                    let data = packed.as_slice().expect("it is row-major");
+                    (self.upload(data)?, Layout::contiguous(distinct.shape()))
                 }
             };
             Ok(Array::new(graph::Node::data(self, T::DTYPE, buffer, layout.broadcast(host.shape()))))

@@ -2,15 +2,13 @@
 
 use std::ffi::c_void;
 
-use cudarc::driver::{LaunchConfig, result, sys};
+use cudarc::driver::sys::{CUdevice_attribute as GpuAttribute, CUfunction_attribute as Attribute};
+use cudarc::driver::{DriverError, LaunchConfig, result};
 
 use super::Gpu;
 use super::driver::failed;
 use super::kernels::Function;
 use crate::error::Result;
-
-/// What a block may have without asking.
-const DEFAULT_SHARED_BYTES: u32 = 48 << 10;
 
 #[derive(Clone, Copy)]
 pub(crate) struct RawKernel {
@@ -21,7 +19,10 @@ pub(crate) struct RawKernel {
 impl RawKernel {
     pub fn compile(gpu: &'static Gpu, source: &str, name: &str) -> Result<Self> {
         let text = format!("#include \"types.cuh\"\n#line 1 \"source\"\n{source}\n");
-        Ok(Self { gpu, function: gpu.kernels().get_named(&text, name, || gpu.bind())? })
+        let function = gpu.kernels().get_named(&text, name, || gpu.bind())?;
+        gpu.bind()?;
+        allow_all_shared_memory(gpu, function).map_err(failed("give a kernel shared memory"))?;
+        Ok(Self { gpu, function })
     }
 
     /// Unlike our own kernels, it does not start until the last one has ended.
@@ -36,14 +37,22 @@ impl RawKernel {
         self.gpu.bind()?;
         let (function, stream) = (self.function.handle, self.gpu.stream().cu_stream());
         // SAFETY: the function is never unloaded, and the caller vouches for the rest.
-        unsafe {
-            if shared > DEFAULT_SHARED_BYTES {
-                let most = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-                result::function::set_function_attribute(function, most, shared as i32)
-                    .map_err(failed("give a kernel that much shared memory"))?;
-            }
-            result::launch_kernel(function, grid_dim, block_dim, shared, stream, parameters)
-                .map_err(failed("launch a kernel with that grid and block"))
-        }
+        unsafe { result::launch_kernel(function, grid_dim, block_dim, shared, stream, parameters) }
+            .map_err(failed("launch a kernel with that grid, block and shared memory"))
+    }
+}
+
+/// Lifts the limit of 48 KiB once, so that launches from several threads cannot lower it for each other.
+fn allow_all_shared_memory(gpu: &Gpu, Function { handle, .. }: Function) -> Result<(), DriverError> {
+    let most = gpu
+        .stream()
+        .context()
+        .attribute(GpuAttribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+    // SAFETY: the function is never unloaded.
+    unsafe {
+        let fixed =
+            result::function::get_function_attribute(handle, Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
+        let limit = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        result::function::set_function_attribute(handle, limit, most - fixed)
     }
 }

@@ -1,13 +1,14 @@
 //! `.npz`: a zip archive of `.npy` files.
 
 use std::fs::File;
-use std::io::BufReader;
+use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use super::{concerning, failed, format, replace};
+use super::format::{self, Source};
+use super::{concerning, failed, replace};
 use crate::array::{Array, AsExpr};
 use crate::device::Device;
 use crate::dtype::Element;
@@ -111,9 +112,12 @@ impl Npz {
         concerning("get", &format_args!("{name:?} in {}", self.path.display()), || {
             let names = &self.names;
             ensure!(names.iter().any(|other| other == name), File, "there is no such array among {names:?}");
-            let member = self.archive.by_name(&format!("{name}{SUFFIX}")).map_err(failed)?;
-            let length = member.size();
-            format::read(&mut BufReader::new(member), Some(length), T::DTYPE, &self.device).map(Array::new)
+            let mut member = self.archive.by_name(&format!("{name}{SUFFIX}")).map_err(failed)?;
+            let source = Source { length: Some(member.size()), stream: &mut member, file: None };
+            let node = format::read(source, T::DTYPE, &self.device)?;
+            // The checksum is checked at the end, which a damaged shape may fall short of.
+            io::copy(&mut member, &mut io::sink()).map_err(failed)?;
+            Ok(Array::new(node))
         })
     }
 }
@@ -197,12 +201,13 @@ fn save(
 ) -> Result<()> {
     let options = SimpleFileOptions::default().compression_method(method).large_file(true);
     concerning(op, &path.display(), || {
-        replace(path, &|file| {
-            let mut archive = ZipWriter::new(file);
+        replace(path, &|sink, file| {
+            let (mut archive, file) =
+                (ZipWriter::new(sink), (method == CompressionMethod::Stored).then_some(file));
             for (name, array) in arrays {
                 let started = archive.start_file(format!("{name}{SUFFIX}"), options);
                 started.map_err(|cause| error!(File, "cannot add {name:?}: {cause}"))?;
-                format::write(&mut archive, array.untyped().0)?;
+                format::write(&mut archive, file, array.untyped().0)?;
             }
             archive.finish().map(drop).map_err(failed)
         })

@@ -1,139 +1,153 @@
 //! One array in NumPy's format, on any stream of bytes.
 
-use std::io::{self, BufRead, Read, Write};
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::slice;
 use std::sync::Arc;
 
-use ndarray_npy::npy::header::{self, Header};
-
-use super::failed;
+use super::{failed, header};
 use crate::device::Device;
 use crate::dtype::DType;
 use crate::error::{Result, ensure, error};
 use crate::graph::{self, Lazy, Node};
-use crate::layout::{Layout, checked_size};
 
-/// NumPy's own limit on the length of a header.
-const MAX_HEADER_BYTES: u64 = 10_000;
+/// A GPU's array passes through this much host memory at a time, whatever its size.
+const BAND_BYTES: usize = 32 << 20;
 
-/// The magic string, the version and the header's length take at most this.
-const PREAMBLE_BYTES: u64 = 12;
-
-/// Read at a time, so that a file which ends early has touched little memory.
+/// Read at a time: a thread's share, and all that a stream which ends early has touched in vain.
 const CHUNK_BYTES: usize = 1 << 20;
 
-/// NumPy's code for a type, with no byte order.
-fn code(dtype: DType) -> Option<String> {
-    let kind = match dtype.widest() {
-        _ if dtype == DType::Bf16 => return None,
-        _ if dtype == DType::Bool => 'b',
-        DType::I64 => 'i',
-        DType::U64 => 'u',
-        DType::F64 => 'f',
-        _ => 'c',
-    };
-    Some(format!("{kind}{}", dtype.size()))
+/// From this size on, an array's room in the file is reserved first. That halves the time to save 64 MiB on ext4.
+const RESERVED_BYTES: usize = 16 << 20;
+
+pub(super) struct Source<'s> {
+    pub stream: &'s mut dyn Read,
+    /// Of the whole stream, if it is known.
+    pub length: Option<u64>,
+    /// The same bytes, if threads can read them at any position.
+    #[cfg_attr(not(unix), expect(dead_code))]
+    pub file: Option<&'s File>,
 }
 
-/// The header, and its length.
-fn read_header(source: &mut dyn BufRead) -> Result<(Header, u64)> {
-    let mut bytes = Vec::new();
-    source.take(PREAMBLE_BYTES).read_to_end(&mut bytes).map_err(failed)?;
-    ensure!(bytes.starts_with(b"\x93NUMPY"), File, "it is not in the npy format");
-    let preamble = bytes.len();
-    source.take(MAX_HEADER_BYTES).read_until(b'\n', &mut bytes).map_err(failed)?;
-    ensure!(bytes.ends_with(b"\n"), File, "its header is cut short, or longer than {MAX_HEADER_BYTES} bytes");
-    // The parser's time and stack grow quickly with nesting, of which a plain array's header has none.
-    let brackets = bytes[preamble..].iter().filter(|byte| b"([{".contains(byte)).count();
-    ensure!(brackets <= 4, File, "it holds records, or its header is damaged");
-    let header = Header::from_reader(&mut &bytes[..])
-        .map_err(|cause| error!(File, "its header is damaged: {cause}"))?;
-    Ok((header, bytes.len() as u64))
+impl Source<'_> {
+    /// Reads the next `len` bytes, which start at `position`, to `to`, and has `decode` change each chunk of them.
+    ///
+    /// # Safety
+    /// `to` is host memory with room for them, which no one else uses.
+    unsafe fn fill(
+        &mut self,
+        position: u64,
+        to: usize,
+        len: usize,
+        decode: &(dyn Fn(&mut [u8]) + Sync),
+    ) -> io::Result<()> {
+        let fill = |index: usize, read: &mut dyn FnMut(&mut [u8], u64) -> io::Result<()>| {
+            let first = index * CHUNK_BYTES;
+            let (address, len) = ((to + first) as *mut u8, CHUNK_BYTES.min(len - first));
+            // SAFETY: each chunk is a separate part of the caller's memory, initialised before it is borrowed.
+            let chunk = unsafe {
+                address.write_bytes(0, len);
+                slice::from_raw_parts_mut(address, len)
+            };
+            read(chunk, position + first as u64).map(|()| decode(chunk))
+        };
+        let mut chunks = 0..len.div_ceil(CHUNK_BYTES);
+        #[cfg(unix)]
+        if let Some(file) = self.file {
+            use rayon::prelude::*;
+            use std::os::unix::fs::FileExt;
+            let read = |index| fill(index, &mut |chunk, at| file.read_exact_at(chunk, at));
+            return chunks.into_par_iter().try_for_each(read);
+        }
+        chunks.try_for_each(|index| fill(index, &mut |chunk, _| self.stream.read_exact(chunk)))
+    }
 }
 
-/// Whether the elements, which must be of `dtype`, have the other byte order than the host's.
-fn is_swapped(header: &Header, dtype: DType) -> Result<bool> {
-    let descriptor = &header.type_descriptor;
-    let text = descriptor.as_string().map_or("", String::as_str);
-    let found = DType::ALL
-        .into_iter()
-        .find(|&dtype| code(dtype).as_deref() == Some(text.trim_start_matches(['<', '>', '|', '='])));
-    let name = found.map_or_else(|| descriptor.to_string(), |found| format!("{found} ({descriptor})"));
-    ensure!(found == Some(dtype), File, "its elements are {name}, not {dtype}");
-    Ok(text.starts_with(if cfg!(target_endian = "little") { '>' } else { '<' }))
-}
-
-/// `length` is that of the whole stream, if it is known.
-pub(super) fn read(
-    source: &mut dyn BufRead,
-    length: Option<u64>,
-    dtype: DType,
-    device: &Device,
-) -> Result<Arc<Node>> {
-    let (header, start) = read_header(source)?;
-    let (swapped, shape) = (is_swapped(&header, dtype)?, &header.shape);
-    let bytes = checked_size(shape)? * dtype.size();
-    let held = length.map_or(u64::MAX, |length| length.saturating_sub(start));
+pub(super) fn read(mut source: Source, dtype: DType, device: &Device) -> Result<Arc<Node>> {
+    let header::Contents { layout, is_swapped, start } = header::read(source.stream, dtype)?;
+    let (shape, bytes) = (&layout.shape, layout.size() * dtype.size());
+    let held = source.length.map_or(u64::MAX, |length| length.saturating_sub(start));
     ensure!(
         bytes as u64 <= held,
         File,
         "it is cut short: shape {shape:?} takes {bytes} bytes, and it has {held}"
     );
-
-    let host = Device::cpu().allocate(bytes)?;
-    for first in (0..bytes).step_by(CHUNK_BYTES) {
-        let (address, len) = ((host.address() + first) as *mut u8, CHUNK_BYTES.min(bytes - first));
-        // SAFETY: the chunk is inside a new buffer of host memory, and is initialised before it is borrowed.
-        let chunk = unsafe {
-            address.write_bytes(0, len);
-            std::slice::from_raw_parts_mut(address, len)
-        };
-        source.read_exact(chunk).map_err(|cause| match cause.kind() {
-            io::ErrorKind::UnexpectedEof => {
-                error!(File, "it is cut short: shape {shape:?} takes {bytes} bytes")
-            }
-            _ => failed(cause),
-        })?;
+    let decode = |chunk: &mut [u8]| {
         if dtype == DType::Bool {
             chunk.iter_mut().for_each(|byte| *byte = (*byte).min(1));
-        } else if swapped {
-            chunk.chunks_exact_mut(dtype.real().size()).for_each(<[u8]>::reverse);
+        } else if is_swapped {
+            swap_bytes(chunk, dtype.real().size());
         }
-    }
-    // An archive checks a member's checksum on reaching its end.
-    source.fill_buf().map_err(failed)?;
-
-    let buffer = match device.is_cuda() {
-        // SAFETY: the loop filled the buffer.
-        true => unsafe { Device::cpu().send(host.address(), bytes, device) }?,
-        false => host,
     };
-    let mut layout = Layout::contiguous(shape);
-    if header.layout == header::Layout::Fortran {
-        let reversed: Vec<_> = shape.iter().rev().copied().collect();
-        layout.strides = Layout::contiguous(&reversed).strides.into_iter().rev().collect();
+    // A small file must not start rayon's threads.
+    source.file.take_if(|_| bytes <= CHUNK_BYTES);
+
+    let buffer = device.allocate(bytes)?;
+    let staging = device.is_cuda().then(|| Device::cpu().allocate(bytes.min(BAND_BYTES))).transpose()?;
+    for first in (0..bytes).step_by(BAND_BYTES) {
+        let (to, len) = (buffer.address() + first, BAND_BYTES.min(bytes - first));
+        let host = staging.as_ref().map_or(to, |staging| staging.address());
+        // SAFETY: both buffers are new, and have room for the band.
+        unsafe { source.fill(start + first as u64, host, len, &decode) }.map_err(|cause| {
+            match cause.kind() {
+                io::ErrorKind::UnexpectedEof => {
+                    error!(File, "it is cut short: shape {shape:?} takes {bytes} bytes")
+                }
+                _ => failed(cause),
+            }
+        })?;
+        if staging.is_some() {
+            // SAFETY: likewise, and the band has just been filled.
+            unsafe { device.copy_in(slice::from_raw_parts(host as *const u8, len), to) }?;
+        }
     }
     Ok(Node::data(device, dtype, buffer, layout))
 }
 
-pub(super) fn write(sink: &mut dyn Write, expression: &Lazy) -> Result<()> {
+/// Reverses each run of `width` bytes. A constant width makes a loop that vectorises.
+fn swap_bytes(bytes: &mut [u8], width: usize) {
+    fn each<const WIDTH: usize>(bytes: &mut [u8]) {
+        bytes.as_chunks_mut::<WIDTH>().0.iter_mut().for_each(|run| run.reverse());
+    }
+    match width {
+        2 => each::<2>(bytes),
+        4 => each::<4>(bytes),
+        8 => each::<8>(bytes),
+        _ => {}
+    }
+}
+
+/// `file` is where the sink's bytes go, if they go there unchanged.
+pub(super) fn write(sink: &mut dyn Write, file: Option<&File>, expression: &Lazy) -> Result<()> {
     let node = expression.node()?;
-    let dtype = node.dtype;
-    let code =
-        code(dtype).ok_or_else(|| error!(Value, "NumPy has no {dtype}; convert it with astype::<f32>()"))?;
-    let order = match dtype.size() {
-        1 => '|',
-        _ if cfg!(target_endian = "little") => '<',
-        _ => '>',
-    };
-    let header = Header {
-        type_descriptor: format!("'{order}{code}'").parse().expect("it is a Python string"),
-        layout: header::Layout::Standard,
-        shape: node.shape.to_vec(),
-    };
-    let (host, offset) = graph::row_major(&graph::transfer(expression, &Device::cpu())?.into())?;
-    let first = (host.address() + offset * dtype.size()) as *const u8;
-    // SAFETY: the buffer is host memory with the elements from the offset on, and no one writes to a shared buffer.
-    let data = unsafe { std::slice::from_raw_parts(first, node.size() * dtype.size()) };
-    header.write(&mut *sink).map_err(failed)?;
-    sink.write_all(data).map_err(failed)
+    header::write(sink, node.dtype, &node.shape)?;
+    let (device, bytes) = (node.device()?, node.size() * node.dtype.size());
+    let (buffer, offset) = graph::row_major(expression)?;
+    if let Some(file) = file.filter(|_| bytes >= RESERVED_BYTES) {
+        reserve(file, bytes);
+    }
+    let staging = device.is_cuda().then(|| Device::cpu().allocate(bytes.min(BAND_BYTES))).transpose()?;
+    for first in (0..bytes).step_by(BAND_BYTES) {
+        let (from, len) =
+            (buffer.address() + offset * node.dtype.size() + first, BAND_BYTES.min(bytes - first));
+        let host = staging.as_ref().map_or(from, |staging| staging.address());
+        if staging.is_some() {
+            // SAFETY: the band is among the buffer's elements, and the new buffer has room for it.
+            unsafe { device.copy_out(from, host as *mut u8, len) }?;
+        }
+        // SAFETY: the band is now in host memory, and no one writes to a shared buffer.
+        sink.write_all(unsafe { slice::from_raw_parts(host as *const u8, len) }).map_err(failed)?;
+    }
+    Ok(())
+}
+
+/// Asks for room past the end of a file. It is only advice: the writes report any fault.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+fn reserve(file: &File, bytes: usize) {
+    #[cfg(target_os = "linux")]
+    if let Ok(metadata) = file.metadata() {
+        let descriptor = std::os::fd::AsRawFd::as_raw_fd(file);
+        // SAFETY: the file is open, and this changes neither its length nor its contents.
+        unsafe { libc::fallocate(descriptor, libc::FALLOC_FL_KEEP_SIZE, metadata.len() as _, bytes as _) };
+    }
 }

@@ -2,6 +2,7 @@
 
 mod archive;
 mod format;
+mod header;
 
 use std::fs::{self, File};
 use std::io::{BufReader, BufWriter, Write};
@@ -13,6 +14,7 @@ use crate::array::{Array, Expr};
 use crate::device::Device;
 use crate::dtype::Element;
 use crate::error::{Error, Result, Site, ensure, error};
+use format::Source;
 
 impl Device {
     /// Loads a `.npy` file whose elements are `T`, in either byte order. Fortran order stays as strides.
@@ -38,7 +40,8 @@ impl Device {
         concerning("load_npy", &path.display(), || {
             let file = File::open(path).map_err(failed)?;
             let length = file.metadata().ok().filter(fs::Metadata::is_file).map(|file| file.len());
-            format::read(&mut BufReader::new(file), length, T::DTYPE, self).map(Array::new)
+            let source = Source { stream: &mut BufReader::new(&file), length, file: length.and(Some(&file)) };
+            format::read(source, T::DTYPE, self).map(Array::new)
         })
     }
 }
@@ -66,7 +69,9 @@ impl<T: Element> Expr<T> {
     #[track_caller]
     pub fn save_npy(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
-        concerning("save_npy", &path.display(), || replace(path, &|file| format::write(file, &self.lazy)))
+        concerning("save_npy", &path.display(), || {
+            replace(path, &|sink, file| format::write(sink, Some(file), &self.lazy))
+        })
     }
 }
 
@@ -85,7 +90,7 @@ fn concerning<T>(
 }
 
 /// Writes a new file beside `path`, which takes its place only once it is whole.
-fn replace(path: &Path, write: &dyn Fn(&mut BufWriter<&File>) -> Result<()>) -> Result<()> {
+fn replace(path: &Path, write: &dyn Fn(&mut BufWriter<&File>, &File) -> Result<()>) -> Result<()> {
     // A link goes on pointing at the file.
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(failed)?;
     let old = fs::metadata(&path).ok();
@@ -98,7 +103,7 @@ fn replace(path: &Path, write: &dyn Fn(&mut BufWriter<&File>) -> Result<()>) -> 
         new.as_file().set_permissions(old.permissions()).map_err(failed)?;
     }
     let mut sink = BufWriter::new(new.as_file());
-    write(&mut sink)?;
+    write(&mut sink, new.as_file())?;
     sink.flush().map_err(failed)?;
     drop(sink);
     new.persist(&path).map(drop).map_err(failed)

@@ -168,6 +168,16 @@ pub fn cos<T>(x: f64) -> f64 {
     turned_sin::<T>(x, 1)
 }
 
+#[inline(always)]
+pub fn sin_pi<T>(x: f64) -> f64 {
+    sin::<T>(x * std::f64::consts::PI)
+}
+
+#[inline(always)]
+pub fn cos_pi<T>(x: f64) -> f64 {
+    cos::<T>(x * std::f64::consts::PI)
+}
+
 /// `asin(|x|)` up to one half. Beyond that, as the flag says, `acos(|x|) / 2`.
 #[inline(always)]
 fn small_asin<T>(x: f64) -> (bool, f64) {

@@ -145,6 +145,7 @@ impl Device {
             let (ours, DLDevice { device_type, device_id }) = (place(self), tensor.device);
             let is_here = match device_type {
                 DLDeviceType::CPU | DLDeviceType::CUDAHOST => !self.is_cuda(),
+                DLDeviceType::CUDAMANAGED => self.is_cuda() && device_id == ours.device_id,
                 _ => (device_type, device_id) == (ours.device_type, ours.device_id),
             };
             ensure!(is_here, Device, "the tensor is on {:?}, not on {self}", tensor.device);

@@ -69,6 +69,13 @@ tests! {
         }
     }
 
+    fn the_highest_rank_multiplies(device) {
+        let (a, b) = (whole::<f32>(device, &[2, 3, 4])?, whole::<f32>(device, &[4, 5])?);
+        let shape = |last: [usize; 2]| [&[2][..], &[1; 13], &last].concat();
+        let expected = reference(download(&a)?.view(), download(&b)?.view()).into_shape_clone(shape([3, 5])).unwrap();
+        assert_same(&a.reshape(&shape([3, 4])[..]).matmul(&b), &expected);
+    }
+
     fn any_view_or_expression_is_a_factor(device) {
         let (x, cube) = (whole::<f64>(device, &[12, 12])?, whole::<f64>(device, &[6, 6, 6])?);
         let factors = [

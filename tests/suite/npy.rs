@@ -76,6 +76,24 @@ tests! {
         }
     }
 
+    fn other_writers_headers_load(device) {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |descriptor, shape| file(folder.path(), "x.npy", &npy(descriptor, shape, &[0x80, 0x3f, 0, 0x40]));
+        // Python 2's extents, and the bfloat16 of ml_dtypes.
+        assert_eq!(device.load_npy::<u8>(path("'|u1'", "(2L, 2L)"))?.shape(), [2, 2]);
+        assert_eq!(device.load_npy::<bf16>(path("'<V2'", "(2,)"))?.to_vec()?, [1.0, 2.0].map(bf16::from_f32));
+    }
+
+    fn large_files_pass_through_in_bands(device) {
+        let folder = tempfile::tempdir().unwrap();
+        let (host, path): (Vec<u64>, _) = ((0..(36 << 17) + 3).collect(), folder.path().join("x"));
+        let x = device.array(&host, [host.len()])?;
+        x.slice(s![1..]).save_npy(&path)?;
+        let bytes = fs::read(&path).unwrap();
+        assert!(bytes[128..] == *bytemuck::cast_slice(&host[1..]), "the file has other bytes");
+        assert!(device.load_npy::<u64>(&path)?.to_vec()? == host[1..], "the array has other values");
+    }
+
     fn bad_files_are_errors_that_name_them(device) {
         let folder = tempfile::tempdir().unwrap();
         let load = |bytes: &[u8]| device.load_npy::<f32>(file(folder.path(), "bad.npy", bytes));
@@ -89,7 +107,8 @@ tests! {
         assert_error(load(&npy("'<f4'", "(-1,)", &[])), ErrorKind::File, &["damaged"]);
         assert_error(load(&npy("'<f4'", &"(".repeat(5000), &[])), ErrorKind::File, &["damaged"]);
         assert_error(load(&npy("'|O'", "(1,)", &[])), ErrorKind::File, &["|O", "not f32"]);
-        assert_error(load(STORED), ErrorKind::File, &["not in the npy format"]);
+        assert_error(load(b"\x93NUMPY\x02\x00\xff\xff\xff\xff{}\n"), ErrorKind::File, &["claims 4294967295 bytes"]);
+        assert_error(load(STORED), ErrorKind::File, &["not in the npy format", "load_npz"]);
         assert_error(device.load_npy::<f32>(folder.path().join("none")), ErrorKind::File, &["none"]);
         assert_error(device.load_npz(file(folder.path(), "cut.npz", &STORED[..300])), ErrorKind::File, &["cut.npz"]);
 
@@ -97,6 +116,16 @@ tests! {
         flipped[200] ^= 1;
         let mut archive = device.load_npz(file(folder.path(), "flipped.npz", &flipped))?;
         assert_error(archive.get::<f32>("plain"), ErrorKind::File, &["flipped.npz", "checksum"]);
+
+        let mut archive = {
+            let (x, path) = (device.zeros::<f32>([90_000])?, folder.path().join("shrunk.npz"));
+            save_npz(&path, &[("x", &x)])?;
+            let mut bytes = fs::read(&path).unwrap();
+            let extent = bytes.windows(5).position(|text| text == b"90000").unwrap();
+            bytes[extent] = b'1';
+            device.load_npz(file(folder.path(), "shrunk.npz", &bytes))?
+        };
+        assert_error(archive.get::<f32>("x"), ErrorKind::File, &["shrunk.npz", "checksum"]);
 
         let odd = device.load_npy::<bool>(file(folder.path(), "odd.npy", &npy("'|b1'", "(2,)", &[0, 7])))?;
         assert_eq!(odd.to_vec()?.iter().map(|&x| x as u8).collect::<Vec<_>>(), [0, 1]);
