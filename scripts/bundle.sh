@@ -28,7 +28,7 @@ for part; do
         gather test --all-features --no-run --lib --test suite
         cp scripts/gpu-suite.sh dist/
         ;;
-    benches) gather build --release --bench speed ;;
+    benches) gather build --release --all-features --bench speed ;;
     examples) gather build --release --examples ;;
     *)
         echo "unknown part '$part': it must be tests, benches or examples" >&2

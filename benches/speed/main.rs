@@ -102,7 +102,7 @@ fn yardstick(device: &Device, options: &Options, tally: &mut Tally) -> Outcome {
         RefCell::new(criterion.measurement_time(Duration::from_secs(1)))
     });
     let mode = criterion.as_ref().map_or(Mode::Quick, Mode::Full);
-    let mut report = report::Report::new(device, options.quick);
+    let mut report = report::Report::new(device, options.quick)?;
     for case in &cases {
         device.release_cached_memory().ok();
         if let Some(figures) = tally.attempt(&case.name, || (case.run)(&Bench::new(device, &case.name, mode)))
@@ -120,7 +120,7 @@ fn run() -> Outcome {
         return latency::first_calls(&device, &source.to_string_lossy());
     }
     let (options, mut tally) = (Options::parse(std::env::args().skip(1))?, Tally::default());
-    println!("device: {device} ({})", device.name());
+    println!("{}", device.describe());
     yardstick(&device, &options, &mut tally)?;
     cases::cpu::run(&device, &options, &mut tally)?;
     sweep::run(&device, &options, &mut tally)?;

@@ -1,44 +1,38 @@
-//! The table of the yardstick cases.
+//! The table of the yardstick cases. `benches/peers/gpu.py` reads it, and adds the peers.
 
 use cuarray::Device;
 
+use crate::Outcome;
 use crate::bench::Figures;
+use crate::sweep::copy_bandwidth;
 
-/// Microseconds on an H100 80GB HBM3: case, bytes, a column for each peer, and cuarray's target.
-const H100: &str = include_str!("h100.tsv");
-
-/// The best peer's time and the target.
-fn yardstick(name: &str) -> Option<(f64, f64)> {
-    let line = H100.lines().find(|line| line.split('\t').next() == Some(name))?;
-    let mut times: Vec<f64> = line.split('\t').skip(2).filter_map(|time| time.parse().ok()).collect();
-    let target = times.pop()?;
-    Some((times.into_iter().reduce(f64::min)?, target))
-}
+/// What the copy that stands for a GPU's memory limit reads and writes.
+const COPY_BYTES: usize = 1 << 30;
 
 pub struct Report {
-    on_gpu: bool,
+    /// A GPU's bytes a second.
+    copy: Option<f64>,
     /// Lines held back until criterion has finished printing. `None` prints them at once.
     held: Option<Vec<String>>,
 }
 
 impl Report {
-    pub fn new(device: &Device, quick: bool) -> Self {
-        let mut report = Self { on_gpu: device.is_cuda(), held: (!quick).then(Vec::new) };
-        let mut header = format!("\n{:<42} {:>10} {:>7}", "case", "time, us", "GB/s");
-        header += if report.on_gpu { " best peer    target  / target" } else { "    size" };
-        header += if quick { "" } else { "  vs ndarray" };
-        report.print(header);
-        report
+    pub fn new(device: &Device, quick: bool) -> Outcome<Self> {
+        let copy = device.is_cuda().then(|| copy_bandwidth(device, COPY_BYTES)).transpose()?;
+        let mut report = Self { copy, held: (!quick).then(Vec::new) };
+        if let Some(copy) = copy {
+            report.print(format!("copy: {:.0} GB/s", copy / 1e9));
+        }
+        let last = if copy.is_some() { "of copy" } else { "size" };
+        let header = format!("\n{:<42} {:>11} {:>7} {last:>7}", "case", "time, us", "GB/s");
+        report.print(header + if quick { "" } else { "  vs ndarray" });
+        Ok(report)
     }
 
     pub fn add(&mut self, name: &str, &Figures { seconds, bytes, share, reference }: &Figures) {
-        let micros = seconds * 1e6;
-        let mut line = format!("{name:<42} {micros:>10.1} {:>7.1}", bytes as f64 / seconds / 1e9);
-        line += &match yardstick(name) {
-            _ if !self.on_gpu => format!(" {:>6.1}%", share * 100.0),
-            Some((peer, target)) => format!(" {peer:>9.1} {target:>9.1} {:>9.2}", micros / target),
-            None => format!(" {:>9} {:>9} {:>9}", "-", "-", "-"),
-        };
+        let (micros, rate) = (seconds * 1e6, bytes as f64 / seconds);
+        let percent = 100.0 * self.copy.map_or(share, |copy| rate / copy);
+        let mut line = format!("{name:<42} {micros:>11.2} {:>7.1} {percent:>6.1}%", rate / 1e9);
         if let Some((theirs, scaled)) = reference {
             line += &format!(" {:>10.2}x{}", theirs / seconds, if scaled { "*" } else { "" });
         }
@@ -54,9 +48,7 @@ impl Report {
 
     pub fn finish(self) {
         self.held.iter().flatten().for_each(|line| println!("{line}"));
-        if self.on_gpu {
-            println!("Best peer (of CuPy, PyTorch and JAX) and target: microseconds on an H100 80GB HBM3.");
-        } else {
+        if self.copy.is_none() {
             println!("Size: the share of the case's full size that ran.");
         }
         if self.held.is_some() {

@@ -1,4 +1,4 @@
-//! The yardstick: the workloads that `h100.tsv` has the peers' times for, on data of the same distributions.
+//! The yardstick: the workloads that `benches/peers` gives to the peers, on data of the same distributions.
 
 mod components;
 pub mod cpu;

@@ -60,7 +60,7 @@ fn rows(every_shape: bool) -> Vec<Row> {
 }
 
 /// Bytes read plus written in a second by the platform's own copy, which shares no code with cuarray.
-fn copy_bandwidth(device: &Device, bytes: usize) -> Outcome<f64> {
+pub fn copy_bandwidth(device: &Device, bytes: usize) -> Outcome<f64> {
     let seconds = if let Some(ordinal) = device.to_string().strip_prefix("cuda:") {
         let stream = cudarc::driver::CudaContext::new(ordinal.parse()?)?.default_stream();
         let (from, mut to) = (stream.alloc_zeros::<u8>(bytes / 2)?, stream.alloc_zeros::<u8>(bytes / 2)?);
