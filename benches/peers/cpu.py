@@ -10,7 +10,6 @@ import re
 import statistics
 import subprocess
 import sys
-import timeit
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
@@ -19,6 +18,8 @@ from typing import Any
 
 from cpu_cases import cases
 from cpu_loops import Loop, numba
+from table import markdown, number
+from timing import microseconds
 
 PEERS = {"numpy": "NumPy", "numba": "Numba", "torch": "PyTorch", "dpnp": "dpnp"}
 THREAD_LIMITS = (
@@ -29,7 +30,6 @@ THREAD_LIMITS = (
     "NUMBA_NUM_THREADS",
     "DPCPP_CPU_NUM_CUS",
 )
-BATCH_SECONDS = 0.02
 
 Times = dict[str, float]
 
@@ -48,10 +48,8 @@ def work(peer: str, threads: int, names: list[str]) -> None:
     """Prints a peer's times as the Rust benchmark prints cuarray's."""
     for case in cases():
         if case.name in names and (formula := case.formulas[peer]):
-            batch = timeit.Timer(prepare(peer, threads, formula, case.inputs())).timeit
-            calls = max(1, min(10_000, int(BATCH_SECONDS / min(batch(1), batch(1)))))
-            seconds = statistics.median(batch(calls) for _ in range(5)) / calls
-            print(f"cpu/{case.name} {seconds * 1e6:.3f}", flush=True)
+            time = microseconds(prepare(peer, threads, formula, case.inputs()))
+            print(f"cpu/{case.name} {time:.3f}", flush=True)
 
 
 def measure(command: list[str]) -> Times:
@@ -69,25 +67,17 @@ def measure(command: list[str]) -> Times:
     }
 
 
-def cell(time: float | None) -> str:
-    return (
-        ""
-        if time is None
-        else f"{time:,.{0 if time >= 100 else 1 if time >= 10 else 2}f}"
-    )
-
-
 def report(names: list[str], ours: Times, peers: dict[str, Times]) -> None:
-    print(f"| Case | cuarray | {' | '.join(PEERS[peer] for peer in peers)} | Speedup |")
-    print("|---|" + "--:|" * (len(peers) + 2))
-    speedups = []
+    speedups, rows = [], []
     for name in names:
         theirs = [times.get(name) for times in peers.values()]
         if fastest := min(filter(None, theirs), default=None):
             speedups.append(fastest / ours[name])
-            print(
-                f"| `{name}` | {' | '.join(map(cell, [ours[name], *theirs]))} | {speedups[-1]:.2f} |"
-            )
+            cells = (number(time) if time else "" for time in [ours[name], *theirs])
+            rows.append([f"`{name}`", *cells, f"{speedups[-1]:.2f}"])
+    print(
+        markdown(["Case", "cuarray", *map(PEERS.__getitem__, peers), "Speedup"], rows)
+    )
     if speedups:
         mean = statistics.geometric_mean(speedups)
         print(
