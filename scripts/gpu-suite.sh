@@ -53,15 +53,15 @@ trap 'rm -rf "$work"' EXIT
     exit 2
 }
 
-# Makes a run's queues: one for the large tests, and one for the rest. See `serve` in tests/suite/harness.rs.
+# Makes a run's queues: one each for the large and the greedy tests, and one for the rest. See `serve` in tests/suite/harness.rs.
 enqueue() {
     local run=$1 times=$logs/$1.times
     [[ -s $times ]] || times=$logs/plain.times
-    mkdir "$work/$run" "$work/$run.large"
+    mkdir "$work/$run" "$work/$run.large" "$work/$run.greedy"
     awk -v run="$run" -v times="$times" -v queue="$work/$run" '
         BEGIN { while ((getline < times) > 0) rank[$2] = ++known }
         run == "plain" || NF == 1 {
-            file = sprintf("%s%s/%05d %s", queue, $1 == "[large]" ? ".large" : "", rank[$NF], $NF)
+            file = sprintf("%s%s/%05d %s", queue, $1 == "[large]" ? ".large" : $1 == "[greedy]" ? ".greedy" : "", rank[$NF], $NF)
             printf "" > file
             close(file)
         }' "$work/tests"
@@ -90,7 +90,7 @@ report() {
     local run=$1 log=$logs/$1.log file
     {
         cat /dev/null "$work/$run".*.log
-        for file in "$work/$run"/* "$work/$run.large"/*; do echo "@ unstarted ${file##* }"; done
+        for file in "$work/$run"{,.large,.greedy}/*; do echo "@ unstarted ${file##* }"; done
     } >"$log"
     awk '/^@ (ok|FAILED) / { print $4, $3 } /^@ start / { open[$3] } /^@ (ok|FAILED) / { delete open[$3] }
         END { for (name in open) print "'"$limit"'", name }' "$log" | sort -rn >"$logs/$run.times"
@@ -144,6 +144,7 @@ for ((worker = 0; worker < processes; worker++)); do
     done 2>/dev/null &
 done
 wait
+serve plain plain.greedy 0
 
 status=0
 for run in "${runs[@]}"; do report "$run" || status=1; done

@@ -285,10 +285,7 @@ impl Device {
         offset: usize,
         len: usize,
     ) -> Result<Vec<T>> {
-        let mut data = Vec::<T>::new();
-        let bytes = len * size_of::<T>();
-        data.try_reserve_exact(len)
-            .map_err(|_| error!(OutOfMemory, "out of host memory: asked for {bytes} bytes"))?;
+        let (mut data, bytes) = (cpu::lists::with_room::<T>(len)?, len * size_of::<T>());
         cpu::prefer_huge_pages(data.as_ptr() as usize, bytes);
         // SAFETY: the caller vouches for the source, and the copy fills the room just reserved.
         unsafe {

@@ -2,6 +2,7 @@
 
 mod bench;
 mod cases;
+mod growth;
 mod input;
 mod latency;
 mod lengths;
@@ -27,7 +28,7 @@ const USAGE: &str = "\
 usage: speed [--quick] [--serial] [REGEX]
 
   REGEX     runs what it matches: a case (reduce/sum_rows), a sweep point (sweep/f32/2xN/sum0),
-            or a whole part: yardstick, cpu, sweep, lengths, operations or latency. The default is all.
+            or a whole part: yardstick, cpu, sweep, lengths, operations, growth or latency. The default is all.
   --quick   skips criterion and the ndarray timings, and prints each row as it is measured
   --serial  does not compile the kernels from several threads first, so that a crash names its case";
 
@@ -125,6 +126,7 @@ fn run() -> Outcome {
     cases::cpu::run(&device, &options, &mut tally)?;
     sweep::run(&device, &options, &mut tally)?;
     lengths::run(&device, &options, &mut tally)?;
+    growth::run(&device, &options, &mut tally)?;
     operations::run(&device, &options, &mut tally)?;
     if options.selects("latency", "latency") {
         tally.attempt("latency", || latency::run(&device));

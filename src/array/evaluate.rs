@@ -104,11 +104,14 @@ impl<T: Element> Expr<T> {
 /// If the expressions are on different devices, and as for [`Expr::eval`].
 #[track_caller]
 pub fn eval<E: Evaluate>(expressions: E) -> Result<E::Arrays> {
-    Site::here("eval").blame(|| {
-        let mut roots = expressions.roots()?;
-        graph::evaluate(&mut roots.0)?;
-        Ok(E::arrays(roots))
-    })
+    Site::here("eval").blame(|| evaluated(expressions))
+}
+
+/// [`eval`], for a call that takes the blame itself.
+pub(crate) fn evaluated<E: Evaluate>(expressions: E) -> Result<E::Arrays> {
+    let mut roots = expressions.roots()?;
+    graph::evaluate(&mut roots.0)?;
+    Ok(E::arrays(roots))
 }
 
 /// Describes the kernels and temporaries that [`eval`] would take, and runs nothing.

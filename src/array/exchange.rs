@@ -114,9 +114,10 @@ impl Device {
                     (self.upload(data)?, Layout { shape, strides, offset })
                 }
                 _ => {
-                    let packed = distinct.as_standard_layout();
-                    let data = packed.as_slice().expect("it is row-major");
-                    (self.upload(data)?, Layout::contiguous(distinct.shape()))
+                    let mut data = crate::cpu::lists::with_room(distinct.len())?;
+                    // `for_each` goes a row at a time, where `extend` would step an index for each element.
+                    distinct.iter().for_each(|&element| data.push(element));
+                    (self.upload(&data)?, Layout::contiguous(distinct.shape()))
                 }
             };
             Ok(Array::new(graph::Node::data(self, T::DTYPE, buffer, layout.broadcast(host.shape()))))

@@ -1,6 +1,7 @@
 //! Picking elements by index.
 
 use super::{AsExpr, Expr, Operand};
+use crate::cpu::lists;
 use crate::device::Device;
 use crate::dtype::{Element, Integer};
 use crate::error::{Result, Site};
@@ -43,8 +44,9 @@ macro_rules! lists {
     ($([$($generics:tt)*] $type:ty,)*) => {$(
         impl<I: Copy + TryInto<i64>, $($generics)*> Indices for $type {
             fn on(self, device: &Device) -> Result<Expr<i64>> {
-                let indices: Vec<_> = self.iter().copied().map(saturate).collect();
-                Ok(device.array(&indices, [indices.len()])?.into())
+                let indices = lists::collect(self.iter().copied().map(saturate))?;
+                // An error must leave here without a site, to blame the caller's call.
+                Ok(Expr::new("array", Lazy::list(device, &indices).node()?.clone().into()))
             }
         }
     )*};

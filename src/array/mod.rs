@@ -28,6 +28,7 @@ pub use arrange::{PadMode, PadWidths, concat, stack};
 pub use close::Tolerance;
 pub use create::{GridIndexing, Shape, meshgrid, meshgrid_with};
 pub use elementwise::where_;
+pub(crate) use evaluate::evaluated;
 pub use evaluate::{Evaluate, eval, explain};
 pub use index::Indices;
 pub use operand::{AsExpr, Operand};

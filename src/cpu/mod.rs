@@ -4,6 +4,7 @@
 //! number of threads.
 
 mod heap;
+pub(crate) mod lists;
 mod lookahead;
 mod scratch;
 mod threads;

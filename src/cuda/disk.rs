@@ -1,7 +1,7 @@
 //! Compiled kernels on disk. The cache is disposable: any failure to read or write it is a miss.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -39,8 +39,9 @@ impl DiskCache {
 
     /// A file is a checksum and then the cubin. The checksum takes the key in, so a misplaced file fails it too.
     pub fn read(&self, key: &Hash) -> Option<Vec<u8>> {
-        let file = fs::read(self.path(key)).ok()?;
-        let (checksum, cubin) = file.split_first_chunk::<OUT_LEN>()?;
+        let (mut file, mut bytes) = (fs::File::open(self.path(key)).ok().filter(is_trusted)?, Vec::new());
+        file.read_to_end(&mut bytes).ok()?;
+        let (checksum, cubin) = bytes.split_first_chunk::<OUT_LEN>()?;
         (blake3::keyed_hash(key.as_bytes(), cubin) == *checksum).then(|| cubin.to_vec())
     }
 
@@ -82,6 +83,20 @@ impl DiskCache {
     }
 }
 
+/// A checksum stops no forgery, so only this user or root may have written a file, even in a shared folder.
+#[cfg(target_os = "linux")]
+fn is_trusted(file: &fs::File) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    // SAFETY: it has no preconditions.
+    let user = unsafe { libc::geteuid() };
+    file.metadata().is_ok_and(|about| [user, 0].contains(&about.uid()) && about.mode() & 0o022 == 0)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_trusted(_: &fs::File) -> bool {
+    true
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -96,7 +111,7 @@ mod tests {
         assert_eq!(cache.read(&key).unwrap(), b"cubin");
 
         let good = fs::read(cache.path(&key)).unwrap();
-        fs::write(cache.path(&other), &good).unwrap();
+        fs::copy(cache.path(&key), cache.path(&other)).unwrap();
         assert_eq!(cache.read(&other), None);
         for position in 0..good.len() {
             let mut flipped = good.clone();

@@ -17,6 +17,9 @@ pub(super) const MIN_MAJOR: u32 = 12;
 /// No fast math and no contraction: fusing must not change a result.
 const OPTIONS: [&CStr; 3] = [c"--std=c++17", c"--device-as-default-execution-space", c"--fmad=false"];
 
+/// `NVRTC_ERROR_BUILTIN_OPERATION_FAILURE`.
+const NO_BUILTINS: Status = 7;
+
 type Program = *mut c_void;
 type Strings = *const *const c_char;
 type Status = c_int;
@@ -168,6 +171,13 @@ impl Nvrtc {
             text_of(program, output.as_mut_ptr());
             (self.destroy)(&mut program);
             let log = || String::from_utf8_lossy(&output).trim_end_matches('\0').to_owned();
+            ensure!(
+                status != NO_BUILTINS,
+                Installation,
+                "{} is incomplete; install NVRTC again, with libnvrtc-builtins beside it: {}",
+                self.path.display(),
+                log()
+            );
             // The user's own source is numbered by its own lines, and ours around it would only bury the message.
             let source = if source.contains("\n#line ") { "" } else { source };
             ensure!(

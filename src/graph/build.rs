@@ -78,6 +78,13 @@ impl Lazy {
         })
     }
 
+    /// A copy of a host list, as a vector.
+    pub fn list<T: Element>(device: &Device, list: &[T]) -> Self {
+        Self::attempt(|| {
+            Ok(Node::data(device, T::DTYPE, device.upload(list)?, Layout::contiguous(&[list.len()])))
+        })
+    }
+
     pub fn full(device: &Device, shape: &[usize], value: Scalar) -> Self {
         Self::leaf(device, shape, value.dtype(), || Kind::Scalar(value))
     }

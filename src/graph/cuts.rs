@@ -2,19 +2,19 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::node::{ACCESS_WEIGHT, Kind, MAX_WEIGHT, Node};
+use super::node::{ACCESS_WEIGHT, Kind, Node};
 
 pub(super) type NodeSet = FxHashSet<*const Node>;
 
-/// The nodes to store so that no kernel is heavier than [`MAX_WEIGHT`].
+/// The nodes to store so that no kernel is heavier than `max_weight`.
 ///
 /// It works from the leaves up, so all consumers of a node agree on where the cuts below it are.
-pub(super) fn find_cuts<'g>(roots: impl Iterator<Item = &'g Node>) -> NodeSet {
+pub(super) fn find_cuts<'g>(roots: impl Iterator<Item = &'g Node>, max_weight: u32) -> NodeSet {
     let mut scale = Scale::default();
     for node in in_order(roots) {
         let bound =
             node.own_weight() + node.fused_inputs().iter().map(|input| scale.as_input(input)).sum::<u32>();
-        let weight = if bound <= MAX_WEIGHT { bound } else { scale.lighten(node) };
+        let weight = if bound <= max_weight { bound } else { scale.lighten(node, max_weight) };
         scale.weights.insert(node, weight);
     }
     scale.cuts
@@ -49,13 +49,13 @@ impl Scale {
     /// Cuts off what saves the most until the node fits, and returns its weight.
     ///
     /// That is one of its inputs, or something that it reads through views, as a stencil reads one grid many times.
-    fn lighten(&mut self, node: &Node) -> u32 {
+    fn lighten(&mut self, node: &Node, max_weight: u32) -> u32 {
         let inputs = || node.fused_inputs().iter().map(|input| &**input);
         let largest = inputs().map(Node::size).max().unwrap_or(0);
         loop {
             let mut uses = Vec::new();
             let weight = weigh([node], &self.cuts, &mut |source, weight| uses.push((source, weight)));
-            if weight <= MAX_WEIGHT {
+            if weight <= max_weight {
                 return weight;
             }
             uses.extend(inputs().map(|input| (input, self.as_input(input))));

@@ -16,6 +16,9 @@ use crate::plan::{Memory, Role};
 /// Results up to this size go straight from the kernel to the host, which saves a copy's latency.
 const DIRECT_FETCH_BYTES: usize = 4096;
 
+/// A smaller buffer is not worth trying for ahead of its step.
+const TRIAL_BYTES: usize = 1 << 20;
+
 /// A buffer for each slot of a plan, where it has one.
 pub(crate) type Buffers = SmallVec<[Option<Arc<Buffer>>; 4]>;
 
@@ -30,8 +33,28 @@ impl Plan {
         self.steps.iter().any(|planned| !planned.faults.is_empty())
     }
 
+    /// Fails before any work if there is no room for all the results, or for the largest temporary. It holds neither,
+    /// which would raise the peak.
+    fn try_room(&self, device: &Device, buffers: &Buffers, kept: &[usize]) -> Result<()> {
+        let needs_trial = |slot: &usize| self.slots[*slot] >= TRIAL_BYTES && buffers[*slot].is_none();
+        let Some(largest) = (0..self.slots.len()).filter(needs_trial).max_by_key(|&slot| self.slots[slot])
+        else {
+            return Ok(());
+        };
+        let mut trial = self.unbound();
+        bind(device, &mut trial[largest], self.slots[largest])?;
+        trial[largest].take_if(|_| !kept.contains(&largest));
+        kept.iter()
+            .copied()
+            .filter(needs_trial)
+            .try_for_each(|slot| bind(device, &mut trial[slot], self.slots[slot]).map(drop))
+    }
+
     /// Enqueues the steps. Slots get a buffer if they lack one; those in `kept` still have it afterwards.
     pub fn run(&mut self, device: &Device, buffers: &mut Buffers, kept: &[usize]) -> Result<()> {
+        if self.steps.len() > 1 {
+            self.try_room(device, buffers, kept)?;
+        }
         let mut readers = filled::<usize>(self.slots.len());
         let loaded = self.steps.iter().flat_map(|planned| planned.slots(Role::Load));
         loaded.chain(kept.iter().copied()).for_each(|slot| readers[slot] += 1);

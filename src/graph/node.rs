@@ -16,6 +16,10 @@ use crate::plan::Ordered;
 /// The most weight that one kernel takes. Compile time grows faster than a kernel's length.
 pub(super) const MAX_WEIGHT: u32 = 400;
 
+/// Each axis adds a stride to every operand's arguments, so past this many a kernel takes less weight.
+pub(super) const FEW_AXES: usize = 8;
+pub(super) const MAX_WEIGHT_WITH_MANY_AXES: u32 = 256;
+
 /// The weight of a load or store, set so that the most operands fit in a kernel's 4,096 bytes of arguments.
 pub(super) const ACCESS_WEIGHT: u32 = 16;
 
@@ -41,6 +45,8 @@ pub(crate) struct Node {
     pub(super) weight: u32,
     /// Whether this node or any below it is heavier than [`MAX_WEIGHT`].
     pub(super) oversized: bool,
+    /// Whether this node or any below it has more than [`FEW_AXES`].
+    pub(super) many_axes: bool,
     /// Rough work for one element, in additions.
     cost: u32,
     /// Whether this is a fold, or elementwise work on one.
@@ -187,7 +193,9 @@ impl Node {
         let (mut serial, mut depth, mut oversized) = (SERIAL.get(), 0, false);
         let (mut weight, mut cost) = (kind.weight(&inputs), kind.cost());
         let mut folds = matches!(kind, Kind::Fold { .. });
+        let mut many_axes = shape.len() > FEW_AXES;
         for input in &inputs {
+            many_axes |= input.many_axes;
             serial = serial.max(input.serial + 1);
             depth = input.depth.saturating_add(1).max(depth);
             oversized |= input.oversized;
@@ -199,7 +207,20 @@ impl Node {
         }
         SERIAL.set(serial + 1);
         oversized |= weight > MAX_WEIGHT;
-        Arc::new(Self { kind, dtype, shape, device, inputs, serial, weight, oversized, cost, folds, depth })
+        Arc::new(Self {
+            kind,
+            dtype,
+            shape,
+            device,
+            inputs,
+            serial,
+            weight,
+            oversized,
+            many_axes,
+            cost,
+            folds,
+            depth,
+        })
     }
 
     #[inline]

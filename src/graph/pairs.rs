@@ -1,5 +1,6 @@
 //! Keeps a matrix over pairs of points from being stored when it is only reduced.
 
+use super::node::ACCESS_WEIGHT;
 use super::schedule::{Plan, Planned};
 use crate::plan::{LoopShape, Operand, Pairwise, Role, Twice};
 
@@ -17,9 +18,9 @@ impl Planned {
 impl Plan {
     /// Moves each pairwise step into the reductions that read its matrix, if nothing else does. The first `wanted`
     /// slots are the caller's.
-    pub(super) fn fuse_pairs(&mut self, wanted: usize) {
+    pub(super) fn fuse_pairs(&mut self, wanted: usize, max_weight: u32) {
         for index in (0..self.steps.len()).rev() {
-            let Some((slots, joined)) = self.joined(index, wanted) else { continue };
+            let Some((slots, joined)) = self.joined(index, wanted, max_weight) else { continue };
             joined.into_iter().for_each(|(reader, planned)| self.steps[reader] = planned);
             self.steps.remove(index);
             slots.into_iter().for_each(|slot| self.slots[slot] = 0);
@@ -27,7 +28,12 @@ impl Plan {
     }
 
     /// The slots of a step's matrices, and what to put in place of each step that reads one.
-    fn joined(&self, index: usize, wanted: usize) -> Option<(Vec<usize>, Vec<(usize, Planned)>)> {
+    fn joined(
+        &self,
+        index: usize,
+        wanted: usize,
+        max_weight: u32,
+    ) -> Option<(Vec<usize>, Vec<(usize, Planned)>)> {
         let first = &self.steps[index];
         let LoopShape::Reduce { epilogue, .. } = &first.step.shape else { return None };
         let is_whole_temporary = |store: &Operand| {
@@ -41,6 +47,10 @@ impl Plan {
         let readers = self.steps.iter().enumerate().filter(|(_, step)| reads(step));
         let joined = readers.map(|(reader, second)| {
             let step = Box::new(Twice::join(&first.step, &second.step, first.faults.len())?);
+            // One kernel takes the arguments of both. A scalar's are at most a fifth of an operand's.
+            let arguments: usize =
+                step.nests().map(|nest| nest.operands.len() + nest.scalars.len() / 5).sum();
+            (arguments <= (max_weight / ACCESS_WEIGHT) as usize).then_some(())?;
             let faults = [&first.faults[..], &second.faults].concat();
             let scalar_nodes = first.scalar_nodes.iter().chain(&second.scalar_nodes).copied().collect();
             Some((reader, Planned { step, faults, scalar_nodes, memo: None }))

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::cuts::{NodeSet, find_cuts, weigh};
 use super::lower::{Lowered, lower, share_pass};
-use super::node::{ACCESS_WEIGHT, Fault, Kind, MAX_WEIGHT, Node};
+use super::node::{ACCESS_WEIGHT, FEW_AXES, Fault, Kind, MAX_WEIGHT, MAX_WEIGHT_WITH_MANY_AXES, Node};
 use crate::device::Memo;
 use crate::layout::Layout;
 use crate::plan::{LoopShape, Role, Step};
@@ -75,6 +75,8 @@ pub(super) struct Store<'g> {
     /// Nodes that every consumer loads. Other nodes with a slot may also fuse into their consumers.
     forced: NodeSet,
     jobs: SmallVec<[Job<'g>; 1]>,
+    /// The most that one step takes.
+    max_weight: u32,
 }
 
 impl<'g> Store<'g> {
@@ -154,8 +156,10 @@ impl<'g> Planner<'g> {
         let store = &mut self.0;
         let wanted = store.slots.len();
         let roots = || store.jobs.iter().flat_map(Job::nodes);
-        if roots().any(|root| root.oversized) {
-            store.forced = find_cuts(roots());
+        let many_axes = store.jobs.iter().any(Job::has_many_axes);
+        store.max_weight = if many_axes { MAX_WEIGHT_WITH_MANY_AXES } else { MAX_WEIGHT };
+        if many_axes || roots().any(|root| root.oversized) {
+            store.forced = find_cuts(roots(), store.max_weight);
         }
         let mut steps = SmallVec::new();
         if let [job] = store.jobs.as_slice() {
@@ -166,7 +170,7 @@ impl<'g> Planner<'g> {
         }
         let bytes = |slot: &Option<&Node>| slot.map_or(0, |node| node.size() * node.dtype.size());
         let mut plan = Plan { steps, slots: self.0.slots.iter().map(bytes).collect() };
-        plan.fuse_pairs(wanted);
+        plan.fuse_pairs(wanted, self.0.max_weight);
         plan
     }
 
@@ -192,7 +196,8 @@ impl<'g> Planner<'g> {
         let mut singles = Vec::new();
         // Lowering a job may add more.
         while let Some(job) = store.jobs.get(singles.len()).cloned() {
-            let weight = job.nodes().map(|node| node.weight.min(MAX_WEIGHT)).sum::<u32>() + ACCESS_WEIGHT;
+            let weight =
+                job.nodes().map(|node| node.weight.min(store.max_weight)).sum::<u32>() + ACCESS_WEIGHT;
             singles.push(Group {
                 jobs: smallvec::smallvec![singles.len()],
                 lowered: lower(&[&job], store),
@@ -244,6 +249,10 @@ impl<'g> Planner<'g> {
 }
 
 impl<'g> Job<'g> {
+    fn has_many_axes(&self) -> bool {
+        self.layout.shape.len() > FEW_AXES || self.nodes().any(|node| node.many_axes)
+    }
+
     fn nodes(&self) -> impl Iterator<Item = &'g Node> + use<'g> {
         [Some(&**self.value), self.scatter.map(|scatter| &**scatter.index)].into_iter().flatten()
     }
@@ -266,7 +275,8 @@ impl Group<'_> {
             && ours
                 .operands()
                 .any(|a| a.role != Role::Position && theirs.operands().any(|b| a.memory == b.memory))
-            && (self.weight + other.weight <= MAX_WEIGHT || self.joint_weight(other, store) <= MAX_WEIGHT)
+            && (self.weight + other.weight <= store.max_weight
+                || self.joint_weight(other, store) <= store.max_weight)
     }
 
     /// The weight of both groups as one step, which does their common work once.

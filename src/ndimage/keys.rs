@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use crate::cpu::lists;
 use crate::dtype::sealed::Exact;
 use crate::dtype::{DType, Element, Scalar, cast};
 use crate::error::Result;
@@ -34,22 +35,24 @@ pub(super) fn exactly<A: Element, B: Element>(value: A) -> Option<B> {
 pub(super) fn look_up<L: Element + PartialOrd>(labels: &Lazy, wanted: &[Option<L>]) -> Result<Lookup> {
     // `exactly` lets no NaN through, so the order is total.
     let order = |a: &L, b: &L| a.partial_cmp(b).unwrap_or(Ordering::Equal);
-    let mut distinct: Vec<L> = wanted.iter().flatten().copied().collect();
+    let mut distinct = lists::with_room::<L>(wanted.len())?;
+    distinct.extend(wanted.iter().flatten());
     distinct.sort_unstable_by(order);
     distinct.dedup();
     let count = distinct.len() + usize::from(wanted.contains(&None));
     let slot =
         |label: &Option<L>| label.map_or(distinct.len(), |x| distinct.partition_point(|y| *y < x)) as i64;
-    let slots: Vec<i64> = wanted.iter().map(slot).collect();
+    let slots = lists::collect(wanted.iter().map(slot))?;
     let in_order = slots.iter().copied().eq(0..count as i64);
 
     let labels = &labels.reusable();
-    let integers: Option<Vec<i64>> = distinct.iter().map(|&label| exactly(label)).collect();
-    let keys = match integers.as_deref() {
+    let mut integers = lists::with_room(distinct.len())?;
+    integers.extend(distinct.iter().map_while(|&label| exactly::<L, i64>(label)));
+    let keys = match (integers.len() == distinct.len()).then_some(&integers[..]) {
         Some([]) => Lazy::full(labels.node()?.device()?, &labels.node()?.shape, Scalar::new(-1_i64)),
         Some(integers @ [first, ..]) => match integers[integers.len() - 1].abs_diff(*first) {
             span if span == count as u64 - 1 && count == integers.len() => offsets(labels, *first),
-            span if span < SMALL_TABLE.max(ENTRIES_PER_LABEL * count) as u64 => by_table(labels, integers),
+            span if span < SMALL_TABLE.max(ENTRIES_PER_LABEL * count) as u64 => by_table(labels, integers)?,
             _ => by_search(labels, &distinct),
         },
         None => by_search(labels, &distinct),
@@ -73,17 +76,17 @@ pub(super) fn offsets(labels: &Lazy, first: i64) -> Lazy {
 }
 
 /// `sorted` is not empty.
-fn by_table(labels: &Lazy, sorted: &[i64]) -> Lazy {
+fn by_table(labels: &Lazy, sorted: &[i64]) -> Result<Lazy> {
     let offset = |label: i64| label.abs_diff(sorted[0]) as usize;
     // The last entry is for the labels on either side: index -1 counts from the end.
     let outside = offset(sorted[sorted.len() - 1]) + 1;
-    let mut table = vec![-1_i64; outside + 1];
+    let mut table = lists::collect(std::iter::repeat_n(-1_i64, outside + 1))?;
     for (&label, slot) in sorted.iter().zip(0..) {
         table[offset(label)] = slot;
     }
     let offsets = offsets(labels, sorted[0]);
     let clamped = offsets.maximum(&offsets.constant(-1)).minimum(&offsets.constant(outside as u64));
-    beside(labels, &table).take(&clamped, 0, None)
+    Ok(beside(labels, &table).take(&clamped, 0, None))
 }
 
 /// `sorted` is not empty.
@@ -97,5 +100,5 @@ fn by_search<L: Element>(labels: &Lazy, sorted: &[L]) -> Lazy {
 
 /// Copies a list to the labels' device.
 fn beside<T: Element>(labels: &Lazy, list: &[T]) -> Lazy {
-    labels.then(|node| Ok(node.device()?.array(list, [list.len()])?.lazy.clone()))
+    labels.then(|node| Ok(Lazy::list(node.device()?, list)))
 }

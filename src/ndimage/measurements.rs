@@ -7,10 +7,12 @@ use super::Regions;
 use super::formulas::Formulas;
 use super::keys::exactly;
 use super::subject::Subject;
-use crate::array::{Array, Expr, Operand, eval};
+use crate::array::{Array, Expr, Operand, evaluated};
+use crate::cpu::lists;
 use crate::dtype::{DType, Element, Integer};
 use crate::error::{Result, Site, error};
-use crate::graph::{Lazy, fetch};
+use crate::graph::order::Runs;
+use crate::graph::{Lazy, data, fetch};
 use crate::op::Reducer;
 
 /// The measurements of some regions of an image, as expressions. See [`measure`].
@@ -100,7 +102,8 @@ macro_rules! measurements {
                 regions: &Regions,
                 $($parameter: $type,)*
             ) -> Result<Array<$output>> {
-                measure(image, regions).$name($($parameter),*).eval()
+                let measured = measure(image, regions).$name($($parameter),*);
+                Site::here(stringify!($name)).blame(|| data(&measured.lazy).map(Array::new))
             }
         )*
     };
@@ -237,9 +240,10 @@ pub struct Extrema {
 #[track_caller]
 pub fn extrema<T: Element + PartialOrd>(image: impl Operand<T>, regions: &Regions) -> Result<Extrema> {
     let all = measure(image, regions);
-    Site::here("extrema").blame(|| all.0.as_ref().map(drop).map_err(Clone::clone))?;
-    let (minimum, maximum, minimum_position, maximum_position) =
-        eval((all.minimum(), all.maximum(), all.minimum_position(), all.maximum_position()))?;
+    let site = Site::here("extrema");
+    site.blame(|| all.0.as_ref().map(drop).map_err(Clone::clone))?;
+    let wanted = (all.minimum(), all.maximum(), all.minimum_position(), all.maximum_position());
+    let (minimum, maximum, minimum_position, maximum_position) = site.blame(|| evaluated(wanted))?;
     Ok(Extrema { minimum, maximum, minimum_position, maximum_position })
 }
 
@@ -262,35 +266,33 @@ pub fn extrema<T: Element + PartialOrd>(image: impl Operand<T>, regions: &Region
 #[track_caller]
 pub fn find_objects<L: Integer>(labels: impl Operand<L>) -> Result<Vec<Option<Vec<Range<usize>>>>> {
     let labels = Expr::<L>::new("find_objects", labels.into_expr().lazy.reusable());
-    let rank = labels.ndim()?;
+    let (site, rank, size) = (Site::here("find_objects"), labels.ndim()?, labels.size()?);
     let number = |label: L| exactly::<L, u64>(label).map_or(0, |label| label as usize);
-    let greatest = if labels.size()? == 0 { 0 } else { number(labels.max(..).item()?) };
-    let site = Site::here("find_objects");
-    let mut objects = Vec::new();
-    objects.try_reserve_exact(greatest).map_err(|_| {
-        error!(OutOfMemory, "the greatest label is {greatest}, and a list that long does not fit in memory")
+    let greatest = labels.max(..).lazy;
+    let greatest = if size == 0 { 0 } else { number(site.blame(|| fetch(&greatest))?[0]) };
+    let mut objects = lists::collect(std::iter::repeat_n(None, greatest)).map_err(|cause| {
+        error!(OutOfMemory, "the greatest label is {greatest}, and a list that long does not fit: {cause}")
             .at(site)
     })?;
-    objects.resize(greatest, None);
     // With more labels than pixels most are absent, and the device need not have a row for those.
-    let (numbers, regions): (Vec<usize>, _) = if greatest > labels.size()? {
-        let present = labels.unique()?.to_vec()?;
-        (present.iter().copied().map(number).collect(), Regions::each(&labels, present))
+    let (numbers, regions) = if greatest > size {
+        let present = site.blame(|| fetch::<L>(&Runs::new(&labels.lazy, true)?.values()))?;
+        (lists::collect(present.iter().copied().map(number)), Regions::each(&labels, present))
     } else {
-        ((1..=greatest).collect(), Regions::up_to(&labels, greatest))
+        (lists::collect(1..greatest + 1), Regions::up_to(&labels, greatest))
     };
-    let rows = site.blame(|| {
+    site.blame(|| {
         // The area says which labels occur, even at rank 0.
         let row = |group: &Formulas| Ok([vec![group.area()], group.bounds()?].concat());
-        fetch::<i64>(&measure(&labels, &regions).0?.table(DType::I64, &[1 + 2 * rank], row)?)
-    })?;
-    for (number, row) in numbers.into_iter().zip(rows.chunks(1 + 2 * rank)) {
-        if number > 0 && row[0] > 0 {
-            objects[number - 1] =
-                Some(row[1..].chunks(2).map(|ends| ends[0] as usize..ends[1] as usize).collect());
+        let rows = fetch::<i64>(&measure(&labels, &regions).0?.table(DType::I64, &[1 + 2 * rank], row)?)?;
+        for (number, row) in numbers?.into_iter().zip(rows.chunks(1 + 2 * rank)) {
+            if number > 0 && row[0] > 0 {
+                let ranges = row[1..].chunks(2).map(|ends| ends[0] as usize..ends[1] as usize);
+                objects[number - 1] = Some(lists::collect(ranges)?);
+            }
         }
-    }
-    Ok(objects)
+        Ok(objects)
+    })
 }
 
 impl fmt::Debug for Measurements {

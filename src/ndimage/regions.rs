@@ -5,9 +5,10 @@ use std::fmt;
 use super::group::Group;
 use super::keys::{self, exactly};
 use crate::array::{Array, Expr, Operand};
+use crate::cpu::lists;
 use crate::dtype::Element;
 use crate::error::{Result, Site};
-use crate::graph::Lazy;
+use crate::graph::{Lazy, fetch};
 use crate::layout::checked_size;
 
 /// Up to this many regions are masked reductions. More would not fit in one kernel.
@@ -138,7 +139,7 @@ impl Regions {
         let (labels, site) = (labels.into_expr().lazy, Site::here("Regions::each"));
         let index = index.into_labels();
         Self(site.blame(|| {
-            let wanted: Vec<Option<L>> = index?.into_iter().map(exactly).collect();
+            let wanted: Vec<Option<L>> = lists::collect(index?.into_iter().map(exactly))?;
             if (1..=FEW).contains(&wanted.len()) {
                 return Ok(Partition::few(&labels, wanted));
             }
@@ -193,22 +194,29 @@ pub trait LabelList {
     type Label: Element + PartialOrd;
 
     #[doc(hidden)]
-    #[track_caller]
     fn into_labels(self) -> Result<Vec<Self::Label>>;
 }
 
 macro_rules! label_lists {
-    ($($type:ty $(where $N:ident)?, $wrap:expr;)*) => {$(
+    ($($type:ty $(where $N:ident)?, |$list:ident| $body:expr;)*) => {$(
         impl<I: Element + PartialOrd $(, const $N: usize)?> LabelList for $type {
             type Label = I;
 
             fn into_labels(self) -> Result<Vec<I>> {
-                $wrap(self.to_vec())
+                let $list = self;
+                $body
             }
         }
     )*};
 }
 label_lists! {
-    [I; N] where N, Ok; &[I; N] where N, Ok; &[I], Ok; Vec<I>, Ok; &Vec<I>, Ok;
-    Array<I>, Result::from; &Array<I>, Result::from; Expr<I>, Result::from; &Expr<I>, Result::from;
+    [I; N] where N, |list| lists::collect(list);
+    &[I; N] where N, |list| list.as_slice().into_labels();
+    &[I], |list| lists::collect(list.iter().copied());
+    Vec<I>, |list| Ok(list);
+    &Vec<I>, |list| list.as_slice().into_labels();
+    Array<I>, |list| fetch(&list.lazy);
+    &Array<I>, |list| fetch(&list.lazy);
+    Expr<I>, |list| fetch(&list.lazy);
+    &Expr<I>, |list| fetch(&list.lazy);
 }

@@ -103,7 +103,7 @@ impl<T: Element> Array<T> {
             let (buffer, _) = surrender(self, |layout| layout.offset == 0 && layout.is_contiguous())?;
             stream.join(ours).map_err(failed("order two streams"))?;
             let address = Arc::into_inner(buffer).expect("it is the only handle").detach();
-            // SAFETY: the block holds these elements, and is from the driver's default pool, as cudarc's own are.
+            // SAFETY: the block holds these elements, and the driver frees it as it does cudarc's own.
             let mut slice = unsafe { stream.upgrade_device_ptr(address as u64, len) };
             // Marks it as written here, for cudarc to order any other stream after.
             drop(slice.device_ptr_mut(stream));

@@ -1,5 +1,6 @@
 //! Registers each test body once for each device.
 
+use std::cell::RefCell;
 use std::path::Path;
 use std::sync::{PoisonError, RwLock};
 use std::time::Instant;
@@ -15,8 +16,10 @@ pub struct Test {
     pub alone: bool,
     /// Whether it has no meaning on the CPU, or is too large for it.
     pub gpu_only: bool,
-    /// Whether it takes many gigabytes. That implies the other three flags, and no two such tests run at once.
+    /// Whether it takes many gigabytes. It is then `alone`, `gpu_only` and `unsanitized`, and no two run at once.
     pub large: bool,
+    /// Whether it takes all of a GPU's memory. It is `large`, and runs when every other process has ended.
+    pub greedy: bool,
     /// Whether compute-sanitizer leaves it out, as one whose point is load, a subprocess or the pool.
     pub unsanitized: bool,
 }
@@ -42,7 +45,7 @@ macro_rules! tests {
 
 impl Test {
     pub const fn new(path: &'static str, body: fn(&Device) -> Result<()>) -> Self {
-        Self { path, body, alone: false, gpu_only: false, large: false, unsanitized: false }
+        Self { path, body, alone: false, gpu_only: false, large: false, greedy: false, unsanitized: false }
     }
 
     fn name(&self, on_gpu: bool) -> String {
@@ -51,6 +54,7 @@ impl Test {
 
     fn kind(&self) -> &'static str {
         match self {
+            Self { greedy: true, .. } => "greedy",
             Self { large: true, .. } => "large",
             Self { unsanitized: true, .. } => "unsanitized",
             _ => "",
@@ -58,7 +62,7 @@ impl Test {
     }
 
     fn is_alone(&self) -> bool {
-        self.alone || self.large
+        self.alone || self.large || self.greedy
     }
 
     fn run(&self, on_gpu: bool) -> Result<(), Failed> {
@@ -70,11 +74,41 @@ impl Test {
         let turn = &TURNS[usize::from(on_gpu)];
         let _alone = self.is_alone().then(|| turn.write().unwrap_or_else(PoisonError::into_inner));
         let _shared = (!self.is_alone()).then(|| turn.read().unwrap_or_else(PoisonError::into_inner));
+        CURRENT.set(self.name(on_gpu));
         Ok((self.body)(&device)?)
     }
 }
 
+/// Names the one test that a process is to run.
+const ONLY: &str = "CUARRAY_TEST_ONLY";
+
+thread_local!(static CURRENT: RefCell<String> = const { RefCell::new(String::new()) });
+
+/// Whether the calling test has its process to itself. If not, this runs it in one that has these variables, and
+/// asserts that it exits cleanly.
+pub fn has_own_process(variables: &[(&str, &str)]) -> bool {
+    if env::var_os(ONLY).is_some() {
+        return true;
+    }
+    let mut command = process::Command::new(env::current_exe().unwrap());
+    let output = command.env(ONLY, CURRENT.take()).envs(variables.iter().copied()).output().unwrap();
+    assert!(output.status.success(), "{}: {}", output.status, String::from_utf8_lossy(&output.stderr));
+    false
+}
+
+fn run_named(name: &str) -> Result<(), Failed> {
+    let on_gpu = name.ends_with("::cuda");
+    inventory::iter::<Test>()
+        .find(|test| test.name(on_gpu) == name)
+        .ok_or("there is no such test")?
+        .run(on_gpu)
+}
+
 pub fn run() -> ! {
+    if let Ok(name) = env::var(ONLY) {
+        run_named(&name).unwrap();
+        process::exit(0);
+    }
     if let Some(queue) = env::var_os("CUARRAY_TEST_QUEUE") {
         serve(queue.as_ref());
     }
@@ -84,7 +118,10 @@ pub fn run() -> ! {
     tests.sort_by_key(|test| (test.is_alone(), test.path));
     let mut trials = Vec::new();
     for test in tests {
-        for on_gpu in [true, false].into_iter().filter(|&on_gpu| on_gpu || !(test.gpu_only || test.large)) {
+        for on_gpu in [true, false]
+            .into_iter()
+            .filter(|&on_gpu| on_gpu || !(test.gpu_only || test.large || test.greedy))
+        {
             let trial = Trial::test(test.name(on_gpu), move || test.run(on_gpu));
             trials.push(trial.with_kind(test.kind()).with_ignored_flag(on_gpu && no_gpu));
         }
@@ -99,10 +136,9 @@ fn serve(queue: &Path) -> ! {
     files.sort();
     for file in files.iter().filter(|file| fs::remove_file(queue.join(file)).is_ok()) {
         let name = file.to_str().and_then(|file| file.split(' ').next_back()).unwrap();
-        let test = inventory::iter::<Test>().find(|test| test.name(true) == name).unwrap();
         println!("@ start {name}");
         let start = Instant::now();
-        let outcome = panic::catch_unwind(|| test.run(true)).unwrap_or_else(|_| Err("panicked".into()));
+        let outcome = panic::catch_unwind(|| run_named(name)).unwrap_or_else(|_| Err("panicked".into()));
         // The other processes need the memory. This also finds a kernel that failed after the test's last wait.
         let health = Device::auto().and_then(|device| device.release_cached_memory());
         let outcome = outcome.and(health.clone().map_err(Failed::from));

@@ -1,4 +1,4 @@
-//! Arrays past 2^31 and 2^32 elements. Each test takes under 14 GB.
+//! Arrays past 2^31 and 2^32 elements. Each test takes under 32 GB.
 
 use cuarray::prelude::*;
 
@@ -26,7 +26,76 @@ fn probe(x: &Array<u8>) -> Result<Vec<u8>> {
     PROBES.iter().map(|&position| x.reshape([LEN]).slice(s![position]).item()).collect()
 }
 
+/// Rows of `COLUMNS` that make just under 2^31 elements, the most for 32-bit kernels, just over, and just over 2^32.
+const HEIGHTS: [usize; 3] = [32_767, 32_769, ROWS];
+
+/// The row and the column of each position of a matrix.
+fn grid(device: &Device, rows: usize, columns: usize) -> Result<[Expr<i64>; 2]> {
+    Ok([device.arange(0, rows as i64, 1)?.expand_dims(1), device.arange(0, columns as i64, 1)?.into()])
+}
+
+/// A byte that depends on all five low bytes, so that a result of any size is stored in one byte an element.
+fn digest(x: Expr<i64>) -> Expr<u8> {
+    (&x + (&x >> 8) + (&x >> 16) + (&x >> 24) + (&x >> 32)).astype()
+}
+
+/// Evaluates `found`, and compares every element on the device.
+#[track_caller]
+fn assert_everywhere(found: Expr<u8>, wanted: Expr<u8>, rows: usize) -> Result<()> {
+    let found = found.eval()?;
+    let wrong = found.reshape((rows, -1)).not_equal(wanted).count_nonzero(..).item()?;
+    assert_eq!(wrong, 0, "of shape {:?}", found.shape());
+    Ok(())
+}
+
 tests! {
+    #[large]
+    fn maps_takes_and_folds_on_both_sides_of_each_width(device) {
+        let table = device.array(&Vec::from_iter((0..=255_u8).rev()), [256])?;
+        for rows in HEIGHTS {
+            let [row, column] = grid(device, rows, COLUMNS)?;
+            let values = ((&row + &column) & 255).astype::<u8>();
+            let x = values.eval()?;
+            assert_everywhere(table.take(&x, 0), !&values, rows)?;
+            let mut counts = vec![(rows * (COLUMNS / 256)) as i64; 256];
+            (0..rows).for_each(|row| counts[row % 256] += 1);
+            assert_eq!(x.reshape(-1).bincount(256).to_vec()?, counts, "{rows} rows");
+            assert_eq!(x.sum(..).item()? as i64, counts.iter().zip(0..).map(|(count, value)| count * value).sum(), "{rows} rows");
+        }
+    }
+
+    #[large]
+    fn pairs_on_both_sides_of_each_width(device) {
+        for rows in HEIGHTS {
+            let [row, column] = grid(device, rows, COLUMNS)?;
+            let points = |place: &Expr<i64>| place.astype::<f32>().reshape((-1, 1)).pad([(0, 0), (1, 1)]).eval();
+            let distances = cdist(points(&row)?, points(&column)?, Metric::Cityblock);
+            assert_everywhere(digest(distances.astype()), digest((row - column).abs()), rows)?;
+        }
+    }
+
+    #[large]
+    fn scans_on_both_sides_of_each_width(device) {
+        for rows in HEIGHTS {
+            let ([row, column], ones) = (grid(device, rows, COLUMNS)?, device.ones::<bool>([rows, COLUMNS])?);
+            assert_everywhere(digest(ones.reshape(-1).cumsum(0)), digest(&row * COLUMNS as i64 + &column + 1), rows)?;
+            assert_everywhere(digest(ones.cumsum(0)), digest(row + 1), rows)?;
+        }
+    }
+
+    #[large]
+    fn sorts_on_both_sides_of_each_width(device) {
+        for repeats in HEIGHTS.map(|rows| rows * COLUMNS / 251) {
+            // 44 undoes 97, modulo 251.
+            let period = device.array(&Vec::from_iter((0..251).map(|i| (i * 97 % 251) as u8)), [251])?;
+            let x = period.broadcast_to([repeats, 251]).reshape(-1).eval()?;
+            let [value, repeat] = grid(device, 251, repeats)?;
+            assert_everywhere(digest(x.argsort(0)), digest(repeat * 251 + &value * 44 % 251), 251)?;
+            // Two bytes take two passes.
+            assert_everywhere((x.astype::<u16>() * 257).sort(0).astype(), value.astype(), 251)?;
+        }
+    }
+
     #[large]
     fn segments(device) {
         let x = pattern(device)?;

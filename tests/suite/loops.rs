@@ -3,7 +3,6 @@
 use cuarray::prelude::*;
 use cuarray::{Element, ErrorKind, Float};
 use ndarray::{ArrayD, Axis, Dimension, IxDyn, Slice};
-use rayon::prelude::*;
 
 use crate::support::{assert_agrees, assert_error, assert_same, random, upload};
 
@@ -133,22 +132,6 @@ fn check_function<T: Float + Into<f64>>(
             || (found - wanted).abs() <= 2.5 * epsilon * wanted.abs().max(least)
     });
     Ok(())
-}
-
-/// The bits of results from every loop shape, at sizes that are shared among threads.
-fn bits_of_every_loop(device: &Device) -> Result<Vec<Vec<u64>>> {
-    let x = upload(device, &random::<f64>(1, &[600, 1000], -1.0, 1.0))?;
-    let labels = upload(device, &random::<i32>(2, &[600, 1000], 0.0, 50.0))?;
-    let results = [
-        x.sum(..),
-        x.sum(0),
-        x.var(1, 0),
-        x.reshape([30_000, 20]).var(0, 0),
-        x.t() * 3.0,
-        cdist(x.slice(s![.., ..8]), x.slice(s![..500, 8..16]), Metric::Euclidean),
-        ndimage::center_of_mass(&x, &Regions::up_to(&labels, 49))?.into(),
-    ];
-    results.iter().map(|result| Ok(result.to_vec()?.into_iter().map(f64::to_bits).collect())).collect()
 }
 
 tests! {
@@ -324,23 +307,6 @@ tests! {
         }
         check!(exp exp, exp2 exp2, expm1 exp_m1, log ln, log2 log2, log1p ln_1p);
         check!(sin sin, cos cos, asin asin, acos acos, atan atan, tanh tanh);
-    }
-
-    fn results_do_not_depend_on_the_threads(device) {
-        let on = |threads| {
-            rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| bits_of_every_loop(device))
-        };
-        let alone = on(1)?;
-        for threads in [2, 7] {
-            let differing = on(threads)?.iter().zip(&alone).position(|(found, wanted)| found != wanted);
-            assert_eq!(differing, None, "on {threads} threads");
-        }
-    }
-
-    fn evaluations_nest_in_a_thread_pool(device) {
-        let x = device.ones::<f32>([400_000])?;
-        let sums: Result<Vec<f32>> = (0..12_u8).into_par_iter().map(|k| (&x * f32::from(k)).sum(..).item()).collect();
-        assert_eq!(sums?, (0..12_u8).map(|k| f32::from(k) * 400_000.0).collect::<Vec<_>>());
     }
 
     fn take_along_each_axis(device) {

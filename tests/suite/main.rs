@@ -41,6 +41,7 @@ mod scans;
 mod sharing;
 mod sorting;
 mod support;
+mod threads;
 mod transfers;
 mod views;
 mod writes;
