@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 
 /// Every buffer starts on a multiple of this.
 pub(crate) const ALIGNMENT: usize = 256;
@@ -191,7 +191,7 @@ fn size_class(bytes: usize) -> usize {
     (bytes + mask) & !mask
 }
 
-fn out_of_memory(bytes: usize, stats: MemoryStats) -> crate::Error {
+fn out_of_memory(bytes: usize, stats: MemoryStats) -> Error {
     let MemoryStats { in_use, cached, limit, .. } = stats;
     let limit = limit.map(|limit| format!(", under a limit of {limit}")).unwrap_or_default();
     error!(

@@ -8,14 +8,12 @@ use crate::layout::{Axes, IntoIsize};
 
 /// Joins arrays along an axis that they have. Each part is computed straight into its place in the result.
 ///
-/// The parts have one Rust type. To mix arrays and expressions, write `[&*array, &expression]`.
-///
 /// NumPy: `np.concatenate(parts, axis)`.
 ///
 /// ```
 /// # use cuarray::prelude::*;
 /// let x = Device::cpu().array(&[1, 2], [2])?;
-/// assert_eq!(concat([&*x, &x.flip(0)], 0).to_vec()?, [1, 2, 2, 1]);
+/// assert_eq!(concat([&x, &x.flip(0)], 0).to_vec()?, [1, 2, 2, 1]);
 /// # Ok::<(), cuarray::Error>(())
 /// ```
 ///

@@ -1,5 +1,7 @@
 //! Picking elements by index.
 
+use num_traits::PrimInt;
+
 use super::{AsExpr, Expr, Operand};
 use crate::cpu::lists;
 use crate::device::Device;
@@ -18,6 +20,12 @@ use crate::layout::IntoIsize;
 /// assert_eq!(x.take(x.argsort(0), 0).to_vec()?, [10, 20, 30]);
 /// assert_eq!(x.take(-1, 0).item()?, 20);
 /// # Ok::<(), cuarray::Error>(())
+/// ```
+///
+/// A mask is not a list of indices. It goes to [`compress`](Expr::compress):
+///
+/// ```compile_fail,E0277
+/// fn pick(x: cuarray::Array<f32>) { let _ = x.take([true, false], 0); }
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not hold indices",
@@ -42,7 +50,7 @@ fn saturate(index: impl TryInto<i64>) -> i64 {
 
 macro_rules! lists {
     ($([$($generics:tt)*] $type:ty,)*) => {$(
-        impl<I: Copy + TryInto<i64>, $($generics)*> Indices for $type {
+        impl<I: PrimInt + TryInto<i64>, $($generics)*> Indices for $type {
             fn on(self, device: &Device) -> Result<Expr<i64>> {
                 let indices = lists::collect(self.iter().copied().map(saturate))?;
                 // An error must leave here without a site, to blame the caller's call.

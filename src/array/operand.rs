@@ -85,7 +85,8 @@ pub trait AsExpr {
     /// ```
     /// # use cuarray::{AsExpr, prelude::*};
     /// let x = Device::cpu().array(&[1, 2], [2])?;
-    /// assert_eq!(concat([x.as_expr(), &x.negative()], 0).to_vec()?, [1, 2, -1, -2]);
+    /// let steps: Vec<Expr<i32>> = vec![x.as_expr().clone(), -&x]; // the clone copies no data
+    /// assert_eq!(concat(steps, 0).to_vec()?, [1, 2, -1, -2]);
     /// # Ok::<(), cuarray::Error>(())
     /// ```
     fn as_expr(&self) -> &Expr<Self::Element>;
