@@ -27,9 +27,9 @@
 //! caller's line. No function panics on bad input.
 //!
 //! Building needs nothing of NVIDIA's. A GPU needs the driver and the NVRTC library, found on the loader's path or in
-//! the folder `CUARRAY_NVRTC_DIR`. The `docs` folder of the source has guides to installation, accuracy and fusion.
+//! the folder `CUARRAY_NVRTC_DIR`. The `docs` folder of the source has the manual, with a guide for NumPy and CuPy users.
 
-// Each layer imports only from those above it.
+// Blank lines part the layers. A module imports only from the layers above its own.
 mod error;
 
 mod dtype;
@@ -93,6 +93,10 @@ mod guides {
     mod readme {}
     #[doc = include_str!("../docs/numpy.md")]
     mod numpy {}
+    #[doc = include_str!("../docs/fusion.md")]
+    mod fusion {}
+    #[doc = include_str!("../docs/accuracy.md")]
+    mod accuracy {}
     #[cfg(feature = "npy")]
     #[doc = include_str!("../docs/exchange.md")]
     mod exchange {}
