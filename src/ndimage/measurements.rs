@@ -27,7 +27,7 @@ use crate::op::Reducer;
 #[must_use = "measurements do nothing until they are evaluated"]
 pub struct Measurements(Result<Subject>);
 
-/// Prepares to take several measurements at once. Those that are [evaluated together](eval) share their passes over
+/// Prepares to take several measurements at once. Those that are [evaluated together](crate::eval) share their passes over
 /// the image.
 ///
 /// ```
