@@ -1,4 +1,5 @@
-// Ahead of `radix.cuh`, counts each line's keys by each of their bytes. Scratch starts with the counts, as zeros.
+// Ahead of `radix.cuh`, counts each line's keys by each of their bytes. Scratch starts with the counts, as zeros. Each
+// block counts a stretch of one line in shared memory, and a thread for each digit adds that to the line's counts.
 #pragma once
 #include "order/keys.cuh"
 

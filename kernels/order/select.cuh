@@ -2,7 +2,7 @@
 // match so far by their next digit. Nothing is moved, and the time does not depend on the data.
 //
 // A line that one block takes has all its rounds in one launch. One that is split into `parts` has a launch for each,
-// in which the last block to finish picks the digit.
+// in which the last block to finish picks the digit. One thread runs the epilogue.
 #pragma once
 #include "order/keys.cuh"
 

@@ -1,4 +1,5 @@
-// Distances with many features, term by term, in tiles large enough that arithmetic is the limit.
+// Distances with many features, term by term, in tiles large enough that arithmetic is the limit. The whole block works
+// out a tile's totals in shared memory, and its warps then hand them to the sink.
 #pragma once
 #include "pairwise/totals.cuh"
 

@@ -1,4 +1,5 @@
-// Pairs with few features: one slab holds them all, and one run folds them. A warp takes ROWS rows at a time.
+// Pairs with few features: one slab holds them all, and one run folds them. A warp takes ROWS rows at a time. Each
+// thread holds the results of COLUMNS pairs in each of those rows, and hands them to the sink.
 #pragma once
 #include "pairwise/tile.cuh"
 

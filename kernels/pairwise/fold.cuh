@@ -1,5 +1,6 @@
-// The sink that folds the epilogue's values down each column, so that the matrix is never stored. `Final` runs on
-// the columns' results. See store.cuh for the interface.
+// The sink that folds the epilogue's values down each column, so that the matrix is never stored. `Final` runs on the
+// columns' results. See store.cuh for the interface. Each thread folds its own columns. In the last block of a strip to
+// finish, one thread holds each column's result.
 #pragma once
 #include "collective.cuh"
 

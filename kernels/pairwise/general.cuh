@@ -1,5 +1,5 @@
 // Pairs with any number of features, as accurate as any other reduction. Each slab is a run, and a thread keeps the
-// states of ROWS rows.
+// states of ROWS rows. It holds COLUMNS pairs of each, and hands their results to the sink.
 #pragma once
 #include "pairwise/tile.cuh"
 

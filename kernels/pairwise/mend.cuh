@@ -1,4 +1,5 @@
-// Works out a scattered few of a tile's sums of squared differences, term by term.
+// Works out a scattered few of a tile's sums of squared differences, term by term. The whole block takes part: each
+// thread sums up to SHARE pairs, and puts the results back among the totals.
 #pragma once
 #include "pairwise/fragments.cuh"
 #include "pairwise/totals.cuh"

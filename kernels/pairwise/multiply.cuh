@@ -1,5 +1,6 @@
 // The products of a tile's rows and columns, on tensor cores. Those truncate as they add, so in f32 they get a step or
-// two at a time, smallest products first, and the sums go on in ordinary registers.
+// two at a time, smallest products first, and the sums go on in ordinary registers. Whole warps take part, or on sm_90
+// groups of four, and each thread holds its share of the products in registers.
 #pragma once
 #include "pairwise/ring.cuh"
 

@@ -1,7 +1,8 @@
 // Euclidean distances on tensor cores, from sm_80 on, as |u|² + |v|² - 2u·v. That cancels for close pairs, which are
 // found by the size of their product and worked out again from differences.
 //
-// Pass 0 finds the centres, pass 1 makes the fragments, and pass 2 the distances.
+// Pass 0 finds the centres, pass 1 makes the fragments, and pass 2 the distances. In the first two, warps work alone.
+// In the last a block has a tile, whose totals it holds in shared memory.
 #pragma once
 #include "pairwise/mend.cuh"
 #include "pairwise/multiply.cuh"

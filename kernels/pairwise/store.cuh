@@ -1,4 +1,5 @@
-// The sink that runs the epilogue on each pair's result, and stores what it makes.
+// The sink that runs the epilogue on each pair's result, and stores what it makes. Each thread stores its own columns
+// of the rows that its warp was given.
 #pragma once
 
 struct Sink {

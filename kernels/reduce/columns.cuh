@@ -1,8 +1,9 @@
 // Reduces matrices down their columns. The outer index picks the matrix, and the inner one runs through it.
 //
 // A team of threads, `across` packs wide and `down` lines deep, walks down a strip of columns with a state for each
-// lane. A line is one row, or for a narrow matrix as many rows as make whole packs. Tall matrices may be split
-// between blocks, of which the last to finish merges the rest.
+// lane. A line is one row, or for a narrow matrix as many rows as make whole packs. Tall matrices may be split between
+// blocks, of which the last to finish merges the rest. In that block, the team's threads share out the columns'
+// results.
 #pragma once
 #include "collective.cuh"
 

@@ -1,7 +1,8 @@
 // Scans matrices down their columns. The outer index picks the matrix, and the inner one runs through it.
 //
 // A team of threads, `across` packs wide and `down` threads deep, walks down a strip of columns, each thread taking
-// UNROLL rows in a row. Tall matrices may be split between blocks, which then find their totals in a pass before.
+// UNROLL rows in a row. Tall matrices may be split between blocks, which then find their totals in a pass before. Each
+// thread stores the results of its own rows.
 #pragma once
 #include "scan/prefix.cuh"
 

@@ -1,4 +1,4 @@
-// Prefixes across a grid, in one launch.
+// Prefixes across a grid, in one launch. Each block has a tile, and all its threads hold the state of those before it.
 #pragma once
 #include "scan/prefix.cuh"
 

@@ -1,7 +1,8 @@
 // Scans along the last axis, in one pass. Tiles cover the flat index, and with SEGMENTED the scan starts afresh at
 // each row, so every length of row is read and written alike.
 //
-// A warp takes UNROLL chunks in a row, each of one pack for each thread.
+// A warp takes UNROLL chunks in a row, each of one pack for each thread. Each thread holds and stores the results of
+// its own packs.
 #pragma once
 #include "scan/look_back.cuh"
 

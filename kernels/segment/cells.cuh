@@ -1,4 +1,4 @@
-// A segment's tallies in global memory, all zero at first.
+// A segment's tallies in global memory, all zero at first. Any thread of the grid may add to a cell, with atomics.
 #pragma once
 #include "segment/tallies.cuh"
 
