@@ -3,23 +3,19 @@
 
 use std::f32::consts::TAU;
 
+use cuarray::meshgrid;
 use cuarray::prelude::*;
-use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
-use rand_distr::StandardNormal;
 
 const SAMPLES: usize = 5000;
 const SIDE: usize = 49;
 const REACH: f32 = 6.0;
 
 fn main() -> Result<()> {
-    let mut rng = StdRng::seed_from_u64(0);
-    let host: Vec<f32> = (0..2 * SAMPLES).map(|_| rng.sample(StandardNormal)).collect();
     let device = Device::auto()?;
-    let samples = device.array(&host, [SAMPLES, 2])?;
+    let samples = device.rng(0).normal::<f32>([SAMPLES, 2])?;
+
     let line = device.linspace(-REACH, REACH, SIDE)?;
-    let [x, y] = [line.expand_dims(1), line.expand_dims(0)].map(|axis| axis.broadcast_to([SIDE, SIDE]));
-    let grid = stack([&x, &y], -1).reshape([SIDE * SIDE, 2]).eval()?;
+    let grid = stack(meshgrid([&line, &line]), -1).reshape([SIDE * SIDE, 2]).eval()?;
 
     // The square of Scott's bandwidth, for two features of variance 1.
     let spread = (SAMPLES as f32).powf(-1.0 / 3.0);

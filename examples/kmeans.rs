@@ -1,9 +1,6 @@
 //! k-means by Lloyd's algorithm. The distances from the points to the centres are never stored.
 
 use cuarray::prelude::*;
-use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
-use rand_distr::StandardNormal;
 
 const POINTS: usize = 20_000;
 const FEATURES: usize = 8;
@@ -38,18 +35,18 @@ fn kmeans(points: &Array<f32>) -> Result<(Array<f32>, Array<i64>)> {
 }
 
 fn main() -> Result<()> {
-    let mut rng = StdRng::seed_from_u64(0);
-    let truth: Vec<f32> = (0..CLUSTERS * FEATURES).map(|_| rng.random_range(-30.0..30.0)).collect();
-    let noisy = truth.iter().cycle().map(|x| x + rng.sample::<f32, _>(StandardNormal));
     let device = Device::auto()?;
-    let points = device.array(&noisy.take(POINTS * FEATURES).collect::<Vec<_>>(), [POINTS, FEATURES])?;
+    let mut rng = device.rng(0);
+    let truth = (rng.uniform::<f32>([CLUSTERS, FEATURES])? * 60.0 - 30.0).eval()?;
+    let sources = rng.integers(0..CLUSTERS as i64, [POINTS])?;
+    let points = (truth.take(&sources, 0) + rng.normal::<f32>([POINTS, FEATURES])?).eval()?;
 
     let (centres, clusters) = kmeans(&points)?;
-    let (errors, found) = knn(device.array(&truth, [CLUSTERS, FEATURES])?, &centres, 1, Metric::Euclidean)?;
+    let (errors, found) = knn(&truth, &centres, 1, Metric::Euclidean)?;
     let worst = errors.max(..).item()?;
     println!("each true centre is within {worst:.3} of one that was found");
 
     assert!(worst < 0.2);
-    assert!(clusters.to_vec()?.into_iter().eq(found.to_vec()?.into_iter().cycle().take(POINTS)));
+    assert!(clusters.equal(found.squeeze(1).take(&sources, 0)).all(..).item()?);
     Ok(())
 }
