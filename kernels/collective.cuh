@@ -5,14 +5,30 @@
 
 constexpr u32 WHOLE_WARP = ~0u;
 
-// The whole warp calls this.
-template <class T> __forceinline__ T shuffle_down(T value, u32 distance) {
+// `move` shuffles one word. The whole warp calls this, and the four below.
+template <class T, class Move> __forceinline__ T shuffle_words(T value, Move move) {
     static_assert(sizeof(T) % 4 == 0);
     u32 words[sizeof(T) / 4];
     memcpy(words, &value, sizeof(T));
-    UNROLLED(i, sizeof(T) / 4) words[i] = __shfl_down_sync(WHOLE_WARP, words[i], distance);
+    UNROLLED(i, sizeof(T) / 4) words[i] = move(words[i]);
     memcpy(&value, words, sizeof(T));
     return value;
+}
+
+template <class T> __forceinline__ T shuffle_down(T value, u32 distance) {
+    return shuffle_words(value, [&](u32 word) { return __shfl_down_sync(WHOLE_WARP, word, distance); });
+}
+
+template <class T> __forceinline__ T shuffle_up(T value, u32 distance) {
+    return shuffle_words(value, [&](u32 word) { return __shfl_up_sync(WHOLE_WARP, word, distance); });
+}
+
+template <class T> __forceinline__ T shuffle_xor(T value, u32 mask) {
+    return shuffle_words(value, [&](u32 word) { return __shfl_xor_sync(WHOLE_WARP, word, mask); });
+}
+
+template <class T> __forceinline__ T shuffle_from(T value, u32 lane) {
+    return shuffle_words(value, [&](u32 word) { return __shfl_sync(WHOLE_WARP, word, lane); });
 }
 
 // Merges the states of each aligned group of `lanes` threads, a power of two up to the block's size. The whole

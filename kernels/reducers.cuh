@@ -197,7 +197,7 @@ template <class T> struct Norm {
     }
     static State merge(State a, State b) { return a + b; }
     static T finish(State state) {
-        if constexpr (SINGLE) return sqrt(state);
+        if constexpr (SINGLE) return is_sound(state) ? finish_run(state) : T(sqrt(state));
         else if (state.large > 0) return sqrt(state.large + state.medium / SCALE / SCALE) * SCALE;
         else if (state.medium != 0) return sqrt(state.medium + state.small / SCALE / SCALE);
         else return sqrt(state.small) / SCALE;
@@ -206,8 +206,9 @@ template <class T> struct Norm {
     static Run start() { return 0; }
     static void push(Run& run, Item<T> item) { run = fma(item.value, item.value, run); }
     static bool is_sound(Run run) {
-        constexpr T LIMIT = SINGLE ? 0x1p100 : LARGE * LARGE;
-        return (run > 1 / LIMIT) & (run < LIMIT);
+        if constexpr (SINGLE) return (run > 0x1p-100f) & (run < 0x1p100f);
+        // Within 2^±900. Testing the exponent spares the slow f64 units.
+        else return u32(__double2hiint(run)) - ((1023 - 900) << 20) < (1800 << 20);
     }
     static void absorb(State& state, Run run) { state = state + State{run}; }
     static T finish_run(Run run) {

@@ -1,5 +1,5 @@
-// Distances with many features, term by term, in tiles large enough that arithmetic is the limit. The whole block works
-// out a tile's totals in shared memory, and its warps then hand them to the sink.
+// Distances with many features, term by term. Tiles of 128 rows make arithmetic the limit, and lower ones fit thin results.
+// The whole block works out a tile's totals in shared memory, and its warps then hand them to the sink.
 #pragma once
 #include "pairwise/totals.cuh"
 
@@ -7,7 +7,7 @@ using Params = Pairs;
 
 KERNEL(Params) {
     p.context.begin();
-    Tile tile = Tile::first<8>(p);
+    Tile tile = Tile::first(p);
     Faults faults;
     Sink sink;
     do {

@@ -16,10 +16,11 @@ KERNEL(Params) {
         stage<true>(p, tile, 0, is_first);
         is_first = false;
 #pragma unroll 1
-        for (u32 row = threadIdx.x / 32 * ROWS; row < TILE_ROWS && tile.first_row + row < p.rows; row += WARPS * ROWS) {
+        for (u32 row = row_group() * ROWS; row < TILE_ROWS && tile.has(row); row += WARPS * ROWS) {
             Reducer::Run runs[ROWS][COLUMNS];
             UNROLLED(r, ROWS) UNROLLED(c, COLUMNS) runs[r][c] = Reducer::start();
-            run_slab<1>(p, runs, p.features, faults, [&](int r) { return row + r; }, [&](int c) { return column + c; });
+            run_slab<UNROLL>(
+                p, runs, p.features, faults, [&](int r) { return row + r; }, [&](int c) { return column + c; });
 #ifdef FOLDS_AGAIN
             // With no stores to wait for, a test for each row would show in the time.
             if (sink.take_sound(p, tile, row, 1, faults, runs)) continue;
@@ -33,12 +34,13 @@ KERNEL(Params) {
             }
             for (; unsound != 0; unsound &= unsound - 1) {
                 const u32 again = row + __ffs(unsound) - 1;
+                // A pair's result must not depend on its neighbours, or equal points would not tie.
+                Reducer::Run line[1][COLUMNS];
+                UNROLLED(c, COLUMNS) line[0][c] = Reducer::start();
+                run_slab<1>(
+                    p, line, p.features, faults, [&](int) { return again; }, [&](int c) { return column + c; });
                 sink.take<true>(p, tile, again, faults, [&](int c) {
-                    // A pair's result must not depend on its neighbours, or equal points would not tie.
-                    Reducer::Run run[1][1] = {{Reducer::start()}};
-                    run_slab<1>(
-                        p, run, p.features, faults, [&](int) { return again; }, [&](int) { return column + c; });
-                    if (Reducer::is_sound(run[0][0])) return Reducer::finish_run(run[0][0]);
+                    if (Reducer::is_sound(line[0][c])) return Reducer::finish_run(line[0][c]);
                     return Reducer::finish(fold_carefully(
                         p, p.features, faults, [&](u32 feature) { return StagedPair{again, column + c, feature}; }));
                 });

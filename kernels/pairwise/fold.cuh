@@ -16,7 +16,7 @@ struct Sink {
 
     template <bool LATE = false, class Result>
     __forceinline__ void take(const Pairs& p, const Tile& tile, u32 row, Faults& faults, Result result) {
-        if (tile.first_row + row >= p.rows) return;
+        if (!tile.has(row)) return;
         UNROLLED(c, COLUMNS) {
             States late = FoldsAgain::identity();
             fold<1>(LATE ? late : states[c], p, tile, row, 0, c, faults, [&](int) { return result(c); });
@@ -27,7 +27,7 @@ struct Sink {
     template <int R>
     __forceinline__ bool take_sound(const Pairs& p, const Tile& tile, u32 row, u32 step, Faults& faults,
                                     const Reducer::Run (&runs)[R][COLUMNS]) {
-        if (tile.first_row + row + (R - 1) * step >= p.rows) return false;
+        if (!tile.has(row + (R - 1) * step)) return false;
         return fold_sound(p, tile, row, step, faults, runs);
     }
 
@@ -65,13 +65,7 @@ struct Sink {
     template <int N, class Result>
     static __forceinline__ void fold(States& into, const Pairs& p, const Tile& tile, u32 row, u32 step, int c,
                                      Faults& faults, Result result) {
-        const auto outputs = [&](int r) {
-            Pack<Epilogue> pack;
-            pack.fetch_whole(p.epilogue, p.epilogue.row(tile.batch * p.rows + tile.first_row + row + r * step),
-                             min(tile.first_column + column(c), p.columns - 1));
-            pack.settle();
-            return pack.compute(p.epilogue, 0, Folds::Results{result(r)}, faults);
-        };
+        const auto outputs = [&](int r) { return outputs_of(p, tile, row + r * step, column(c), result(r), faults); };
         FoldsAgain::fold<N>(into, outputs, [](int) { return true; });
     }
 

@@ -34,6 +34,8 @@ struct Params : Pairs {
     Index centres, magnitudes[2], fragments[2];
     // How large twice a product may be against the sum of the squared lengths, in 1024ths.
     Index limit;
+    // Log2 of the warps that prepare one unit.
+    Index team;
 
     template <class T> T* scratch(Index start) const {
         return reinterpret_cast<T*>(static_cast<char*>(context.scratch) + u64(start) * 256);
@@ -79,60 +81,78 @@ template <int SIDE> struct Side {
         if (rank == 16) p.centre(batch)[feature] = x;
     }
 
-    // A warp makes the fragments and magnitudes of 16 points.
+    // The steps that a warp reads at a time.
+    static constexpr int AHEAD = 4;
+
+    // A team of warps makes the fragments and magnitudes of 16 points. Its block has only whole teams.
     template <class T = Term> static __forceinline__ void prepare(const Params& p, Index unit) {
-        const Index tile = unit / UNITS, batch = tile / tiles(p), steps = p.steps();
+        const Index tile = unit / UNITS, batch = tile / tiles(p);
+        const u32 steps = p.steps(), team = 1 << p.team, warp = threadIdx.x / 32, member = warp % team;
         const u32 lane = threadIdx.x % 32, point = unit % UNITS * 16 + lane / 4;
         const Index first_point = (tile - batch * tiles(p)) * POINTS + point;
         const Source points(p, batch);
         const T* const centre = p.centre(batch);
-        const auto read = [&](Index step, T (&x)[2][QUARTER]) {
-            const Index first = step * STEP + lane % 4 * QUARTER;
-            const auto middle = Vector<T, QUARTER>::load(centre + first);
-            UNROLLED(h, 2) {
-                const auto values = points.template several<QUARTER>(first_point + 8 * h, first, p.features);
-                UNROLLED(j, QUARTER) x[h][j] = first + j < p.features ? cast<T>(values[j]) - middle[j] : 0;
+        T x[AHEAD][2][QUARTER];
+        const auto read = [&](u32 step) {
+            UNROLLED(i, AHEAD) {
+                const Index first = (step + i) * STEP + lane % 4 * QUARTER;
+                const auto middle = Vector<T, QUARTER>::load(centre + min(first, Index(steps * STEP - QUARTER)));
+                UNROLLED(h, 2) {
+                    const auto values = points.template several<QUARTER>(first_point + 8 * h, first, p.features);
+                    UNROLLED(j, QUARTER) x[i][h][j] = first + j < p.features ? cast<T>(values[j]) - middle[j] : T(0);
+                }
             }
         };
 
-        T largest[2] = {};
-        f64 squared[2] = {};
-#pragma unroll 4
-        for (Index step = 0; step < steps; ++step) {
-            T x[2][QUARTER];
-            read(step, x);
-            UNROLLED(h, 2)
-                UNROLLED(j, QUARTER)
-                    largest[h] = fmax(largest[h], fabs(x[h][j])),
-                    squared[h] = fma(f64(x[h][j]), f64(x[h][j]), squared[h]);
+        struct Size {
+            f64 squared;
+            T largest;
+            Size operator+(Size other) const { return {squared + other.squared, fmax(largest, other.largest)}; }
+        } sizes[2] = {};
+        u32 step = member * AHEAD;
+#pragma unroll 1
+        for (;; step += team * AHEAD) {
+            read(step);
+            UNROLLED(i, AHEAD) UNROLLED(h, 2) UNROLLED(j, QUARTER) {
+                const T value = x[i][h][j];
+                sizes[h] = {fma(f64(value), f64(value), sizes[h].squared), fmax(sizes[h].largest, fabs(value))};
+            }
+            if (step + team * AHEAD >= steps) break;
         }
+        UNROLLED(h, 2) UNROLLED(i, 2) sizes[h] = sizes[h] + shuffle_xor(sizes[h], 1 << i);
+        if (team > 1) {
+            const auto part = [&](u32 of, int h) -> Size& { return shared_at<Size>(0)[of * 16 + h * 8 + lane / 4]; };
+            UNROLLED(h, 2) if (lane % 4 == 0) part(warp, h) = sizes[h];
+            __syncthreads();
+            UNROLLED(h, 2) sizes[h] = {};
+#pragma unroll 1
+            for (u32 other = warp - member; other < warp - member + team; ++other)
+                UNROLLED(h, 2) sizes[h] = sizes[h] + part(other, h);
+        }
+
         T factor[2] = {1, 1};
         UNROLLED(h, 2) {
-            UNROLLED(i, 2) {
-                largest[h] = fmax(largest[h], __shfl_xor_sync(WHOLE_WARP, largest[h], 1 << i));
-                squared[h] += __shfl_xor_sync(WHOLE_WARP, squared[h], 1 << i);
-            }
+            const auto [squared, largest] = sizes[h];
             constexpr T RANGE = SINGLE ? 0x1p41 : 0x1p440;
-            const bool in_range = largest[h] > 1 / RANGE && largest[h] < RANGE;
-            Magnitude<T> magnitude = {in_range || largest[h] == 0 ? T(squared[h]) : T(__int_as_float(0x7fffffff))};
+            const bool in_range = largest > 1 / RANGE && largest < RANGE;
+            Magnitude<T> magnitude = {in_range || largest == 0 ? T(squared) : T(__int_as_float(0x7fffffff))};
             if constexpr (SINGLE) {
                 // A power of two that brings the largest feature to just below 2^15.
-                const u32 exponent = in_range ? __float_as_uint(largest[h]) >> 23 : 127;
+                const u32 exponent = in_range ? __float_as_uint(largest) >> 23 : 127;
                 factor[h] = __uint_as_float((254 + 14 - exponent) << 23),
                 magnitude.scale = __uint_as_float((exponent - 14) << 23);
             }
-            if (lane % 4 == 0) magnitudes(p, tile)[point + 8 * h] = magnitude;
+            if (member == 0 && lane % 4 == 0) magnitudes(p, tile)[point + 8 * h] = magnitude;
         }
 
+        // Backwards, since the last steps are still in registers.
         uint4* const out = fragments(p, tile) + unit % UNITS * UNIT_VECTORS;
-        constexpr int AHEAD = 4;
 #pragma unroll 1
-        for (Index step = 0; step < steps; step += AHEAD) {
-            T x[AHEAD][2][QUARTER];
-            UNROLLED(i, AHEAD) read(min(step + i, steps - 1), x[i]);
+        for (;; read(step -= team * AHEAD)) {
             UNROLLED(i, AHEAD) UNROLLED(part, 2) {
                 if (step + i < steps) encode(out + u64(step + i) * STEP_VECTORS, x[i], factor, part);
             }
+            if (step < team * AHEAD) break;
         }
     }
 

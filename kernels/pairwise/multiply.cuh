@@ -22,21 +22,23 @@ __forceinline__ void multiply(f32 (&sums)[4], const uint4 (&a)[2], const uint4 (
 }
 
 __forceinline__ void multiply(f64 (&sums)[4], const uint4 (&a)[2], const uint4 (&b)[2], int half) {
+    double2 x[2];
+    f64 y[2];
     UNROLLED(part, 2) {
-        const double2 x = bit_cast<double2>(a[part]), both = bit_cast<double2>(b[part]);
-        const f64 y = half ? both.y : both.x;
-#if __CUDA_ARCH__ >= 900
-        asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-            : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
-            : "d"(x.x), "d"(x.y), "d"(y));
-#else
-        UNROLLED(h, 2) {
-            asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
-                : "+d"(sums[2 * h]), "+d"(sums[2 * h + 1])
-                : "d"(h ? x.y : x.x), "d"(y));
-        }
-#endif
+        const double2 both = bit_cast<double2>(b[part]);
+        x[part] = bit_cast<double2>(a[part]), y[part] = half ? both.y : both.x;
     }
+#if __CUDA_ARCH__ >= 900
+    asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+        : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
+        : "d"(x[0].x), "d"(x[0].y), "d"(x[1].x), "d"(x[1].y), "d"(y[0]), "d"(y[1]));
+#else
+    UNROLLED(part, 2) UNROLLED(h, 2) {
+        asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+            : "+d"(sums[2 * h]), "+d"(sums[2 * h + 1])
+            : "d"(h ? x[part].y : x[part].x), "d"(y[part]));
+    }
+#endif
 }
 
 // Adds the products of the stage at `byte`.

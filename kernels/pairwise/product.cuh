@@ -62,10 +62,10 @@ KERNEL(Params) {
         else Side<1>::find_centre(p, batch, warp % padded);
     } else if (p.context.pass == 1) {
         const Index rows = p.batches[0] * Side<0>::tiles(p) * Side<0>::UNITS;
-        if (warp < rows) Side<0>::prepare(p, warp);
-        else if (warp - rows < p.batches[1] * Side<1>::tiles(p) * Side<1>::UNITS) Side<1>::prepare(p, warp - rows);
+        if (const Index unit = warp >> p.team; unit < rows) Side<0>::prepare(p, unit);
+        else if (unit - rows < p.batches[1] * Side<1>::tiles(p) * Side<1>::UNITS) Side<1>::prepare(p, unit - rows);
     } else {
-        Tile tile = Tile::first<8>(p);
+        Tile tile = Tile::first(p);
         Faults faults;
         Sink sink;
         do {

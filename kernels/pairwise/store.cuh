@@ -2,7 +2,7 @@
 // of the rows that its warp was given.
 #pragma once
 
-struct Sink {
+struct StoringSink {
     static constexpr int LANES = Pack<Epilogue>::LANES;
     // Results that cannot be stored as vectors are dealt out one to a lane, so that a warp still stores neighbours.
     static constexpr bool DEALT = LANES < COLUMNS;
@@ -13,14 +13,14 @@ struct Sink {
     // Takes `result(c)` for each of the thread's columns. `LATE` says that the thread has given later rows already.
     template <bool LATE = false, class Result>
     __forceinline__ void take(const Pairs& p, const Tile& tile, u32 row, Faults& faults, Result result) {
-        if (tile.first_row + row < p.rows) store<1>(p, tile, row, 0, faults, [&](int, int c) { return result(c); });
+        if (tile.has(row)) store<1>(p, tile, row, 0, faults, [&](int, int c) { return result(c); });
     }
 
     // Takes the runs of R rows, `step` apart, with no branch between them; or says that some row needs more care.
     template <int R>
     __forceinline__ bool take_sound(const Pairs& p, const Tile& tile, u32 row, u32 step, Faults& faults,
                                     const Reducer::Run (&runs)[R][COLUMNS]) {
-        if (tile.first_row + row + (R - 1) * step >= p.rows || !are_sound(runs)) return false;
+        if (!tile.has(row + (R - 1) * step) || !are_sound(runs)) return false;
         store<R>(p, tile, row, step, faults, [&](int r, int c) { return Reducer::finish_run(runs[r][c]); });
         return true;
     }
@@ -31,14 +31,23 @@ struct Sink {
     template <int R, class Result>
     static __forceinline__ void store(const Pairs& p, const Tile& tile, u32 row, u32 step, Faults& faults,
                                       Result result) {
-        UNROLLED(part, COLUMNS / LANES) {
-            if (tile.first_column + column(part) >= p.columns) return;
-            UNROLLED(r, R) {
+        if (!DEALT && tile.first_column + column(0) >= p.columns) return;
+        UNROLLED(r, R) {
+            const Index line = tile.batch * p.rows + tile.first_row + row + r * step;
+            decltype(result(0, 0)) results[COLUMNS];
+            UNROLLED(c, COLUMNS) results[c] = result(r, c);
+            // Lanes past the row's first aligned address go one column behind the rest. A warp then fills whole sectors,
+            // without which an odd number of columns takes half as long again.
+            const bool behind = DEALT && u32(line * p.columns) % 32 + threadIdx.x % 32 >= 32;
+            UNROLLED(part, COLUMNS / LANES) {
+                const int before = (part + COLUMNS - 1) % COLUMNS;
+                const Index first = tile.first_column + (behind ? column(before) : column(part));
+                if (DEALT && first >= p.columns) continue;
                 Pack<Epilogue> pack;
-                pack.fetch_whole(p.epilogue, p.epilogue.row(tile.batch * p.rows + tile.first_row + row + r * step),
-                                 tile.first_column + column(part));
-                pack.template finish<true>(p.epilogue, faults,
-                                           [&](int c) { return Folds::Results{result(r, part + c)}; });
+                pack.fetch_whole(p.epilogue, p.epilogue.row(line), first);
+                pack.template finish<true>(p.epilogue, faults, [&](int c) {
+                    return Folds::Results{behind ? results[before] : results[part + c]};
+                });
             }
         }
     }

@@ -37,16 +37,19 @@ template <class T> __forceinline__ T* shared_at(u32 byte) {
 struct Tile {
     Index batch, span, strip, first_row, end_row, first_column;
 
-    // A block's first tile. Blocks that run together share their points if they go down `HEIGHT` spans at a time.
-    template <int HEIGHT = 1> static __forceinline__ Tile first(const Pairs& p) {
+    // A block's first tile. Blocks that run together share their points if they go down HEIGHT spans at a time.
+    static __forceinline__ Tile first(const Pairs& p) {
         const Index band = p.strips.divide(blockIdx.x), batch = p.spans.divide(band);
         Index span = band - batch * p.spans.value, strip = blockIdx.x - band * p.strips.value;
-        if (HEIGHT > 1 && span / HEIGHT < p.spans.value / HEIGHT) {
-            const Index place = span % HEIGHT * p.strips.value + strip;
-            span += place % HEIGHT - span % HEIGHT, strip = place / HEIGHT;
+        if constexpr (HEIGHT > 1) {
+            const u32 top = span / HEIGHT * HEIGHT, height = min(u32(p.spans.value) - top, HEIGHT);
+            const u32 place = span % HEIGHT * p.strips.value + strip;
+            span = top + place % height, strip = place / height;
         }
         return {batch, span, strip, span * p.span, min(span * p.span + p.span, p.rows), strip * TILE_COLUMNS};
     }
+
+    __forceinline__ bool has(u32 row) const { return first_row + row < end_row; }
 
     // Moves down, and says whether there is a tile there. Without LONG_SPANS, a sink's states take no registers until
     // they are used.
@@ -59,11 +62,33 @@ template <int R> __forceinline__ bool are_sound(const Reducer::Run (&runs)[R][CO
     return sound;
 }
 
+// Runs the epilogue on one pair's result, and stores nothing. Columns past the end repeat the last.
+template <class Result>
+__forceinline__ auto outputs_of(const Pairs& p, const Tile& tile, u32 row, u32 column, Result result, Faults& faults) {
+    Pack<Epilogue> pack;
+    pack.fetch_whole(p.epilogue, p.epilogue.row(tile.batch * p.rows + tile.first_row + row),
+                     min(tile.first_column + column, p.columns - 1));
+    pack.settle();
+    return pack.compute(p.epilogue, 0, Folds::Results{result}, faults);
+}
+
 #ifdef FOLDS_AGAIN
 #include "pairwise/fold.cuh"
 #else
 #include "pairwise/store.cuh"
+#include "pairwise/turn.cuh"
+using Sink = Either<TURNS, TurningSink<>, StoringSink>;
 #endif
+
+// Which of a tile's groups of rows is this warp's. Where there are fewer groups than warps, blocks take turns at which
+// of a multiprocessor's schedulers they leave idle. A fold's order of merging stays the same for every column.
+__forceinline__ u32 row_group() {
+#ifdef FOLDS_AGAIN
+    return threadIdx.x / 32;
+#else
+    return (threadIdx.x / 32 + blockIdx.x) % WARPS;
+#endif
+}
 
 // One operand's points in one batch. Points past the end repeat the last.
 template <int K> struct Points {
@@ -109,33 +134,66 @@ template <int K> struct Slab {
     }
     static __forceinline__ Slab& shared() { return *shared_at<Slab>(start()); }
 
-    // The whole block calls this. Features past the end are garbage. `FOR_SINK` puts the columns that a thread
-    // hands to the sink side by side.
-    template <bool FOR_SINK> static __forceinline__ void stage(const Pairs& p, const Tile& tile, Index first_feature) {
-        constexpr int LANES = ALIGNED && sizeof(T) <= 8 && POINTS * SLAB >= THREADS * 4 ? (sizeof(T) == 8 ? 2 : 4) : 1;
-        constexpr int ACROSS = SLAB / LANES, COUNT = POINTS * ACROSS / THREADS;
-        constexpr bool MOVES = FOR_SINK && Points<K>::OF_COLUMNS && Sink::DEALT;
-        const Points<K> points(p, tile.batch);
-        const u32 feature = threadIdx.x % ACROSS * LANES;
-        const auto point = [](int i) { return i * (THREADS / ACROSS) + threadIdx.x / ACROSS; };
-        Vector<T, LANES> loaded[COUNT];
-        UNROLLED(i, COUNT)
-            loaded[i] =
-                points.template several<LANES>(points.first(tile) + point(i), first_feature + feature, p.features);
-        UNROLLED(i, COUNT)
-            UNROLLED(j, LANES)
-                shared().values[feature + j][MOVES ? point(i) % 32 * COLUMNS + point(i) / 32 : point(i)] = loaded[i][j];
+    // A warp loads 16 features at a time, of a few points.
+    static constexpr int LANES = ALIGNED && sizeof(T) <= 8 && POINTS * 16 >= THREADS * 4 ? (sizeof(T) == 8 ? 2 : 4) : 1;
+    static constexpr int ACROSS = 16 / LANES, DOWN = THREADS / ACROSS, COUNT = (POINTS + DOWN - 1) / DOWN;
+
+    // A thread's share, on its way from global memory. Features past the end are garbage.
+    struct Share {
+        Vector<T, LANES> loaded[COUNT][SLAB / 16];
+
+        // `FOR_SINK` puts the columns that a thread hands to the sink side by side.
+        template <bool FOR_SINK> __forceinline__ void fetch(const Pairs& p, const Tile& tile, Index first_feature) {
+            constexpr bool MOVES = FOR_SINK && Points<K>::OF_COLUMNS && Sink::DEALT;
+            const Points<K> points(p, tile.batch);
+            UNROLLED(i, COUNT) UNROLLED(part, SLAB / 16) {
+                const u32 point = MOVES ? slot(i) % COLUMNS * 32 + slot(i) / COLUMNS : slot(i);
+                loaded[i][part] = points.template several<LANES>(points.first(tile) + point,
+                                                                 first_feature + feature(part), p.features);
+            }
+        }
+
+        __forceinline__ void put() const {
+            UNROLLED(i, COUNT) {
+                if (POINTS % DOWN != 0 && slot(i) >= POINTS) break;
+                UNROLLED(part, SLAB / 16)
+                    UNROLLED(j, LANES) shared().values[feature(part) + j][slot(i)] = loaded[i][part][j];
+            }
+        }
+
+        static u32 slot(int i) { return i * DOWN + threadIdx.x / ACROSS; }
+        static u32 feature(int part) { return part * 16 + threadIdx.x % ACROSS * LANES; }
+    };
+};
+
+// A thread's shares of the slabs of operand K and those after it. The whole block calls each function, and may read the
+// slabs after `put`.
+template <int K = 0> struct Shares {
+    typename Slab<K>::Share first;
+    Shares<K + 1> rest;
+
+    template <bool FOR_SINK>
+    __forceinline__ void fetch(const Pairs& p, const Tile& tile, Index first_feature, bool columns_too = true) {
+        if (columns_too || !Points<K>::OF_COLUMNS) first.template fetch<FOR_SINK>(p, tile, first_feature);
+        rest.template fetch<FOR_SINK>(p, tile, first_feature, columns_too);
+    }
+
+    __forceinline__ void put(bool columns_too = true) const {
+        if (columns_too || !Points<K>::OF_COLUMNS) first.put();
+        rest.put(columns_too);
     }
 };
 
-// The whole block calls this, and may then read the slabs.
+template <> struct Shares<Operands::SIZE> {
+    template <bool> void fetch(const Pairs&, const Tile&, Index, bool) {}
+    void put(bool) const { __syncthreads(); }
+};
+
 template <bool FOR_SINK>
 __forceinline__ void stage(const Pairs& p, const Tile& tile, Index first_feature, bool columns_too = true) {
-    for_each<Operands::SIZE>([&](auto k) {
-        if (columns_too || !Points<k.VALUE>::OF_COLUMNS)
-            Slab<k.VALUE>::template stage<FOR_SINK>(p, tile, first_feature);
-    });
-    __syncthreads();
+    Shares<> shares;
+    shares.fetch<FOR_SINK>(p, tile, first_feature, columns_too);
+    shares.put(columns_too);
 }
 
 // Gives the program one feature of one pair. The compiler joins a thread's reads into vectors.
@@ -165,7 +223,7 @@ __forceinline__ void run_slab(const Pairs& p, Reducer::Run (&runs)[R][C], u32 fe
 template <class Pair>
 __forceinline__ Reducer::State fold_carefully(const Pairs& p, Index features, Faults& faults, Pair pair) {
     auto state = Reducer::identity();
-#pragma unroll 1
+#pragma unroll(PLAIN ? 4 : 1)
     for (Index feature = 0; feature < features; ++feature) {
         if (const auto next = p.body.compute(pair(feature), 0, faults).first; !next.skip) Reducer::add(state, next);
     }

@@ -3,7 +3,7 @@
 #pragma once
 #include "pairwise/tile.cuh"
 
-static_assert(is_same<Reducer::Run, Term> && COLUMNS * sizeof(Term) == 16 && TILE_ROWS == 128);
+static_assert(is_same<Reducer::Run, Term> && COLUMNS * sizeof(Term) == 16 && TILE_ROWS % 16 == 0);
 
 // Gives the program one feature of one pair, from global memory.
 struct StoredPair {
@@ -23,11 +23,12 @@ struct Totals {
         return shared_at<Term>(0)[row * TILE_COLUMNS + (column ^ row % 4 * 8)];
     }
 
-    // Works the totals out term by term, eight rows and two groups of columns to a thread. With `MARKED`, it leaves
-    // alone those that are not negative.
+    // Works the totals out term by term, a sixteenth of the rows and two groups of columns to a thread. With `MARKED`, it
+    // leaves alone those that are not negative.
     template <bool MARKED> static __forceinline__ void compute(const Pairs& p, const Tile& tile, Faults& faults) {
-        constexpr int R = 8, C = 2 * COLUMNS;
-        const auto row = [](int r) { return threadIdx.x / 16 * 4 + r % 4 + r / 4 * 64; };
+        constexpr int R = TILE_ROWS / 16, C = 2 * COLUMNS;
+        const u32 top = row_group() * 2 * R;
+        const auto row = [&](int r) { return top + threadIdx.x / 16 % 2 * R + r; };
         const auto column = [](int c) { return (threadIdx.x % 16 + c / COLUMNS * 16) * COLUMNS + c % COLUMNS; };
         u64 wanted = MARKED ? 0 : ~0ull;
         if constexpr (MARKED) UNROLLED(r, R) UNROLLED(c, C) wanted |= u64(at(row(r), column(c)) < 0) << (r * C + c);
@@ -39,7 +40,7 @@ struct Totals {
             for (Index first = start; first < min(start + RUN, p.features); first += SLAB) {
                 __syncthreads();
                 stage<false>(p, tile, first);
-                run_slab<UNROLL>(p, runs, min(p.features - first, Index(SLAB)), faults, row, column);
+                if (tile.has(top)) run_slab<UNROLL>(p, runs, min(p.features - first, Index(SLAB)), faults, row, column);
             }
             UNROLLED(r, R) UNROLLED(half, 2) {
                 Term* const place = &at(row(r), column(half * COLUMNS));
@@ -72,7 +73,7 @@ struct Totals {
             }
             if (sink.take_sound(p, tile, first + start * WARPS, WARPS, faults, runs)) continue;
 #pragma unroll 1
-            for (u32 i = start; i < start + ROWS; ++i) {
+            for (u32 i = start; i < start + ROWS && tile.has(first + i * WARPS); ++i) {
                 const Group totals = read(first + i * WARPS);
                 bool sound = true;
                 UNROLLED(c, COLUMNS) sound &= Reducer::is_sound(totals[c]);

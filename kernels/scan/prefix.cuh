@@ -4,28 +4,6 @@
 
 constexpr int WARPS = THREADS / 32;
 
-// `move` shuffles one word. The whole warp calls this, and the three below.
-template <class T, class Move> __forceinline__ T shuffle_words(T value, Move move) {
-    static_assert(sizeof(T) % 4 == 0);
-    u32 words[sizeof(T) / 4];
-    memcpy(words, &value, sizeof(T));
-    UNROLLED(i, sizeof(T) / 4) words[i] = move(words[i]);
-    memcpy(&value, words, sizeof(T));
-    return value;
-}
-
-template <class T> __forceinline__ T shuffle_up(T value, u32 distance) {
-    return shuffle_words(value, [&](u32 word) { return __shfl_up_sync(WHOLE_WARP, word, distance); });
-}
-
-template <class T> __forceinline__ T shuffle_xor(T value, u32 mask) {
-    return shuffle_words(value, [&](u32 word) { return __shfl_xor_sync(WHOLE_WARP, word, mask); });
-}
-
-template <class T> __forceinline__ T shuffle_from(T value, u32 lane) {
-    return shuffle_words(value, [&](u32 word) { return __shfl_sync(WHOLE_WARP, word, lane); });
-}
-
 // The whole warp calls this, and holds the result. `R::merge` commutes.
 template <class R> __forceinline__ typename R::State merge_warp(typename R::State state) {
     UNROLLED(step, 5) state = R::merge(state, shuffle_xor(state, 1 << step));

@@ -18,7 +18,7 @@ macro_rules! headers {
 /// The name and text of each file in `kernels/`.
 pub(super) const HEADERS: &[(&str, &str)] = headers![
     "types.cuh" "tuple.cuh" "index.cuh" "vector.cuh" "operand.cuh" "ops.cuh" "nest.cuh" "reducers.cuh" "collective.cuh"
-    "pairwise/tile.cuh" "pairwise/store.cuh" "pairwise/fold.cuh" "pairwise/few.cuh" "pairwise/general.cuh"
+    "pairwise/tile.cuh" "pairwise/store.cuh" "pairwise/turn.cuh" "pairwise/fold.cuh" "pairwise/few.cuh" "pairwise/general.cuh"
     "pairwise/totals.cuh" "pairwise/direct.cuh" "pairwise/fragments.cuh" "pairwise/ring.cuh"
     "pairwise/multiply.cuh" "pairwise/mend.cuh" "pairwise/product.cuh"
     "map/linear.cuh" "map/staged.cuh"

@@ -100,11 +100,44 @@ fn samples() -> Vec<Lazy> {
     ]
 }
 
+fn distances<T: crate::Widen>(m: usize, n: usize, d: usize, metric: Metric) -> Expr<T::Wide> {
+    cdist(array::<T>(&[m, d]), array::<T>(&[n, d]), metric)
+}
+
+#[path = "../../tests/suite/cdist_shapes.rs"]
+mod shapes;
+
+#[test]
+fn the_suite_reaches_every_pairwise_strategy() {
+    use {Metric::*, Strategy::*, shapes::*};
+    let routes = [
+        (FEW, Euclidean, PairwiseFew, "SLAB = 16"),
+        (FEW_LONG, Euclidean, PairwiseFew, "SLAB = 32"),
+        (FEW_TURNED, Euclidean, PairwiseFew, "TURNS = 1"),
+        (FEW_NARROW, Euclidean, PairwiseFew, " COLUMNS = 5"),
+        (GENERAL, Euclidean, PairwiseGeneral, "SPLITS = 1"),
+        (DIRECT, Cityblock, PairwiseDirect, "TILE_ROWS = 128"),
+        (DIRECT_LOW, Euclidean, PairwiseDirect, "TILE_ROWS = 48"),
+        (DIRECT_TURNED, Euclidean, PairwiseDirect, "TURNS = 1"),
+        (TENSOR, Euclidean, PairwiseProduct, "ALIGNED = 0"),
+        (TENSOR_ALIGNED, SqEuclidean, PairwiseProduct, "ALIGNED = 1"),
+        (TENSOR_LONG, Euclidean, PairwiseProduct, ""),
+    ];
+    let folded = [
+        (FOLDED_GENERAL, Cityblock, PairwiseGeneral, "FOLDS_AGAIN"),
+        (FOLDED_DIRECT, Chebyshev, PairwiseDirect, "FOLDS_AGAIN"),
+        (FOLDED_TENSOR, Euclidean, PairwiseProduct, "FOLDS_AGAIN"),
+        (FOLDED_TENSOR_TALL, SqEuclidean, PairwiseProduct, "FOLDS_AGAIN"),
+    ];
+    for ([m, n, d], metric, strategy, text) in routes.into_iter().chain(folded) {
+        let matrix = distances::<f32>(m, n, d, metric);
+        let (found, source) = &kernels(&[if text == "FOLDS_AGAIN" { matrix.min(0) } else { matrix }.lazy])[0];
+        assert_eq!((*found, source.contains(text)), (strategy, true), "{m} x {n} x {d}, with {text}");
+    }
+}
+
 /// Each pairwise strategy with each sink.
 fn pairwise_samples() -> Vec<Lazy> {
-    fn distances<T: crate::Widen>(m: usize, n: usize, d: usize, metric: Metric) -> Expr<T::Wide> {
-        cdist(array::<T>(&[m, d]), array::<T>(&[n, d]), metric)
-    }
     use Metric::*;
     vec![
         distances::<f32>(10_000, 30_000, 9, Euclidean).lazy,
@@ -117,6 +150,12 @@ fn pairwise_samples() -> Vec<Lazy> {
         distances::<f32>(70_000, 70_000, 128, SqEuclidean).lazy,
         distances::<f64>(4096, 4096, 128, Chebyshev).var(0, 0).lazy,
         (distances::<f32>(4096, 4096, 40, BrayCurtis) * -2.0).exp().sum(1).lazy,
+        distances::<f32>(1 << 20, 7, 19, Euclidean).lazy,
+        distances::<f32>(1 << 20, 45, 131, Euclidean).lazy,
+        distances::<f32>(64, 4096, 4096, Cityblock).lazy,
+        distances::<f32>(1 << 20, 129, 17, Euclidean).lazy,
+        distances::<f32>(1, 1 << 20, 65, Euclidean).lazy,
+        distances::<f32>(1 << 20, 8, 64, Euclidean).argmin(1).lazy,
         cdist(array::<f64>(&[3, 500, 40]), array::<f64>(&[3, 500, 40]), Canberra).lazy,
         distances::<f32>(4096, 4096, 9, Minkowski(3.0)).lazy,
         distances::<f64>(4096, 4096, 40, Minkowski(20.0)).min(1).lazy,

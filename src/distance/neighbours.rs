@@ -12,15 +12,19 @@ use crate::error::{Result, Site, ensure};
 use crate::graph::arrange::{concat, integer};
 use crate::graph::order::Sorted;
 use crate::graph::statistics::Slices;
-use crate::graph::{Lazy, data, evaluate};
+use crate::graph::{Lazy, data, evaluate, fetch};
 use crate::layout::{Axes, View};
 use crate::op::Reducer;
+use crate::plan::Pairwise;
 
 /// The most distances that are stored at a time. Queries are taken in bands that keep to it.
 const BAND_DISTANCES: usize = 1 << 25;
 
 /// The fewest points in a group: the rows of a GPU's tile.
 const LEAST_GROUP: usize = 128;
+
+/// With more data than this, the groups are visited in order, so that each is read from memory once.
+const CACHED_BYTES: usize = 32 << 20;
 
 /// A row up to this long is quicker to sort than to group.
 const SHORT_ROW: usize = 256;
@@ -121,22 +125,34 @@ fn nearest(
 
     // Larger groups leave fewer minima to choose from, but more points to look at again, at a cost for each feature.
     let group = (n / (k * (1 + features / 8))).isqrt().next_power_of_two().max(LEAST_GROUP);
-    let is_grouped = is_worth_grouping(n, k, group);
-    let stored = if is_grouped { n / group + (k + 1) * group } else { n };
-    let thickness = (BAND_DISTANCES / stored).max(1);
+    if !is_worth_grouping(n, k, group) {
+        return exhaustively(&formula, &queries, &points, k);
+    }
+    in_bands(&queries, n / group + (k + 1) * group, |band| checked_groups(&formula, band, &points, k, group))
+}
+
+/// Joins what `search` finds for bands of the queries, each of which makes it store `stored` distances.
+fn in_bands(
+    queries: &Points,
+    stored: usize,
+    search: impl Fn(&Points) -> Result<[Lazy; 2]>,
+) -> Result<[Lazy; 2]> {
+    let (m, thickness) = (queries.features.node()?.shape[0], (BAND_DISTANCES / stored).max(1));
     let (mut distances, mut indices) = (Vec::new(), Vec::new());
     for start in (0..m.max(1)).step_by(thickness) {
-        let band = queries.map(|part| narrow(part, 2, start, thickness.min(m - start)));
-        let [values, positions] = if is_grouped {
-            checked_groups(&formula, &band, &points, k, group)?
-        } else {
-            evaluated(least(&all_pairs(&formula.uniform(), &band, &points).stored(), k)?)?
-        };
+        let [values, positions] =
+            search(&queries.map(|part| narrow(part, 2, start, thickness.min(m - start))))?;
         distances.push(values);
         indices.push(positions);
     }
     let joined = |bands: &[Lazy]| if let [only] = bands { Ok(only.clone()) } else { concat(bands, 0) };
     Ok([joined(&distances)?, joined(&indices)?])
+}
+
+/// Looks at all of a query's distances. One kernel works them out by a uniform method, so equal points tie exactly.
+fn exhaustively(formula: &Formula, queries: &Points, points: &Points, k: usize) -> Result<[Lazy; 2]> {
+    let (formula, n) = (formula.uniform(), points.features.node()?.shape[0]);
+    in_bands(queries, n, |band| evaluated(least(&all_pairs(&formula, band, points).stored(), k)?))
 }
 
 /// Evaluates the values and positions into buffers of their own. The first `k` of a sort are a view, which would keep
@@ -147,8 +163,8 @@ fn evaluated(found: Sorted) -> Result<[Lazy; 2]> {
     Ok(roots.map(Lazy::from))
 }
 
-/// [`by_groups`] by the quickest method, and again by a uniform one for the queries where rounding may have chosen
-/// between groups that tie.
+/// [`by_groups`] by the quickest method, and again for the queries where rounding may have chosen between groups that
+/// tie.
 fn checked_groups(
     formula: &Formula,
     queries: &Points,
@@ -156,23 +172,41 @@ fn checked_groups(
     k: usize,
     group: usize,
 ) -> Result<[Lazy; 2]> {
-    let minima = Lazy::from(data(&group_minima(formula, queries, points, group)?)?);
-    let mut found = evaluated(by_groups(formula, queries, points, &minima, k, group)?)?;
-    let is_close = minima.less_equal(&formula.upper_bound(&narrow(&found[0], 1, k - 1, 1)));
-    let is_doubtful = Slices::new(&is_close, &1.into_list(), false)?.sum().greater(&integer(k));
-    let is_doubtful = Lazy::from(data(&is_doubtful)?);
-    let count = is_doubtful.count_true()?;
-    if count > 0 {
-        let rows = Lazy::from(data(&is_doubtful.true_positions(count))?);
-        let (formula, queries) =
-            (formula.uniform(), queries.map(|part| part.take(&rows, 0, None)).evaluated());
-        let minima = group_minima(&formula, &queries, points, group)?;
-        let again = evaluated(by_groups(&formula, &queries, points, &minima, k, group)?)?;
-        for (all, some) in found.iter_mut().zip(again) {
-            all.put(rows.clone(), some, 0, Site::here("knn"))?;
-        }
+    let minima = group_minima(formula, queries, points, group)?.evaluated();
+    let found = evaluated(by_groups(formula, queries, points, &minima, [k, k], group)?)?;
+    let shape = &points.features.node()?.shape;
+    if shape[1] <= Pairwise::UNIFORM_FEATURES {
+        return Ok(found);
     }
-    Ok(found)
+    let is_close = minima.less_equal(&formula.upper_bound(&narrow(&found[0], 1, k - 1, 1)));
+    let close = fetch::<i64>(&Slices::new(&is_close, &1.into_list(), false)?.sum())?;
+    let doubtful: Vec<i64> =
+        (0..).zip(&close).filter(|&(_, &count)| count as usize > k).map(|(row, _)| row).collect();
+    let Some(most) = doubtful.iter().map(|&row| close[row as usize] as usize).max() else { return Ok(found) };
+    let upload =
+        |rows: &[i64]| minima.node()?.device()?.array(rows, [rows.len()]).map(|rows| rows.into_expr().lazy);
+    let rows = upload(&doubtful)?;
+    let queries = queries.map(|part| part.take(&rows, 0, None)).evaluated();
+    // A few more groups are quick to look at. Many are ties.
+    let again = if most <= 2 * k {
+        evaluated(by_groups(
+            formula,
+            &queries,
+            points,
+            &minima.take(&rows, 0, None).stored(),
+            [most, k],
+            group,
+        )?)?
+    } else {
+        exhaustively(formula, &queries, points, k)?
+    };
+    let mut sources = Vec::from_iter(0..close.len() as i64);
+    doubtful.iter().zip(close.len() as i64..).for_each(|(&row, source)| sources[row as usize] = source);
+    let sources = upload(&sources)?;
+    let merged = |part: usize| {
+        concat(&[found[part].clone(), again[part].clone()], 0).map(|both| both.take(&sources, 0, None))
+    };
+    evaluated(Sorted { values: merged(0)?, positions: merged(1)? })
 }
 
 /// The distance from each query to the nearest point of each whole group of `group` points.
@@ -181,30 +215,60 @@ fn group_minima(formula: &Formula, queries: &Points, points: &Points, group: usi
     Ok(minima(&all_pairs(formula, &grouped, queries), 1)?.view(|from| View::permute(from, &[1, 0])))
 }
 
-/// The `k` nearest points of each query, given its [`group_minima`].
+/// The `k` nearest points of each query in its `picked` best groups, given its [`group_minima`].
 fn by_groups(
     formula: &Formula,
     queries: &Points,
     points: &Points,
     minima: &Lazy,
-    k: usize,
+    [picked, k]: [usize; 2],
     group: usize,
 ) -> Result<Sorted> {
     let features = points.features.node()?;
     let (rows, n) = (minima.node()?.shape[0], features.shape[0]);
-    let numbers = Lazy::position(features.device()?, &[n], [0].into_iter().collect());
-    // One kernel works out all the candidates, so that equal points among them tie exactly.
     let candidates = |best: &Lazy| {
-        if n.is_multiple_of(group) {
-            let queries = queries.map(|part| part.expand_dims(1).expand_dims(1));
-            let members = points.map(|part| split(part, 0, group).take(best, 0, None));
-            return Ok(formula.between(&queries, &members).stored().reshape(&[rows, k * group]));
-        }
-        let picks = with_rest(&numbers.broadcast_to(&[rows, n]), best, group)?;
-        let members = points.map(|part| part.take(&picks, 0, None));
-        Ok(formula.between(&queries.map(|part| part.expand_dims(1)), &members).stored())
+        let rest = Lazy::full(
+            features.device()?,
+            &[rows, usize::from(n % group > 0)],
+            Scalar::new((n / group) as i64),
+        );
+        let groups = if n % group > 0 { concat(&[best.clone(), rest], 1)?.stored() } else { best.clone() };
+        let distances = to_members(formula, queries, points, &groups, group)?;
+        let whole = distances.reshape(&[rows, groups.node()?.shape[1] * group]);
+        Ok(narrow(&whole, 1, 0, picked * group + n % group))
     };
-    least_of_groups(minima, group, candidates, k)
+    least_of_groups(minima, group, candidates, [picked, k])
+}
+
+/// The distances from each query to the members of its row of `groups`, as `[rows, groups, members]`. Members past the
+/// end repeat the last point. One kernel works them all out, so that equal points tie exactly.
+fn to_members(
+    formula: &Formula,
+    queries: &Points,
+    points: &Points,
+    groups: &Lazy,
+    group: usize,
+) -> Result<Lazy> {
+    let (features, shape) = (points.features.node()?, &groups.node()?.shape);
+    let members = Lazy::position(features.device()?, &[group], [0].into_iter().collect());
+    let between = |queries: Points, groups: &Lazy| {
+        let picks =
+            (groups.expand_dims(-1) * integer(group) + &members).minimum(&integer(features.shape[0] - 1));
+        formula.between(
+            &queries.map(|part| part.expand_dims(-2)),
+            &points.map(|part| part.take(&picks, 0, None)),
+        )
+    };
+    if features.size() * features.dtype.size() <= CACHED_BYTES {
+        return Ok(between(queries.map(|part| part.expand_dims(1)), groups).stored());
+    }
+    let sorted = |keys: &Lazy| keys.reshape(&[shape[0] * shape[1]]).cast(DType::U32).sorted(0);
+    let shaped = |values: &Lazy| values.stored().reshape(shape);
+    let visits = sorted(groups)?.map(shaped);
+    let askers = (&visits.positions / integer(shape[1])).stored();
+    let distances = between(queries.map(|part| part.take(&askers, 0, None)), &visits.values.cast(DType::I64));
+    let places = shaped(&sorted(&visits.positions)?.positions);
+    Ok(distances.stored().reshape(&[shape[0] * shape[1], group]).take(&places, 0, None).stored())
 }
 
 /// The `k` least of each row of a stored matrix. Groups make short work of a long row here too.
@@ -214,7 +278,12 @@ fn least(values: &Lazy, k: usize) -> Result<Sorted> {
     if len <= SHORT_ROW || !is_worth_grouping(len, k, group) {
         return values.top(k, -1, false);
     }
-    least_of_groups(&minima(&split(values, 1, group), 2)?, group, |best| with_rest(values, best, group), k)
+    least_of_groups(
+        &minima(&split(values, 1, group), 2)?,
+        group,
+        |best| with_rest(values, best, group),
+        [k, k],
+    )
 }
 
 /// Of each row, the members of the groups that `best` numbers, and then the values that are in no whole group.
@@ -233,22 +302,22 @@ fn is_worth_grouping(len: usize, k: usize, group: usize) -> bool {
     4 * k <= len / group
 }
 
-/// The `k` least of each row, given the `minima` of its whole groups. `candidates` takes `[rows, k]` numbers of groups,
-/// and gives values as [`with_rest`] does.
+/// The `k` least of each row, given the `minima` of its whole groups. `candidates` takes `[rows, picked]` numbers of
+/// groups, and gives values as [`with_rest`] does.
 fn least_of_groups(
     minima: &Lazy,
     group: usize,
     candidates: impl Fn(&Lazy) -> Result<Lazy>,
-    k: usize,
+    [picked, k]: [usize; 2],
 ) -> Result<Sorted> {
     let groups = minima.node()?.shape[1];
     // In rising order, so that the candidates are too and the first of equals wins.
-    let best = least(minima, k)?.positions.stored().sorted(-1)?.values.stored();
+    let best = least(minima, picked)?.positions.stored().sorted(-1)?.values.stored();
     let Sorted { values, positions } = least(&candidates(&best)?, k)?;
     let positions = positions.stored();
     let slot = &positions / integer(group);
-    let chosen = best.take_along_axis(&slot.minimum(&integer(k - 1)), -1, None);
-    let number = slot.less(&integer(k)).select(&chosen, &integer(groups));
+    let chosen = best.take_along_axis(&slot.minimum(&integer(picked - 1)), -1, None);
+    let number = slot.less(&integer(picked)).select(&chosen, &integer(groups));
     Ok(Sorted { values, positions: (number - slot) * integer(group) + positions })
 }
 

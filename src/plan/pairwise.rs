@@ -20,6 +20,10 @@ pub(crate) struct Pairwise {
 }
 
 impl Pairwise {
+    /// With up to this many features a distance is always worked out term by term, so that its last bits do not depend
+    /// on the other points.
+    pub const UNIFORM_FEATURES: usize = 8;
+
     pub fn recognise(body: &Nest, axes: AxisSet) -> Option<Self> {
         let (mut reduced, kept): (Dims, Dims) =
             body.memory_order(None).into_iter().partition(|&axis| axes.contains(axis));

@@ -19,6 +19,11 @@ impl Reduction {
     /// Reorders and merges the loops of both nests.
     pub fn arrange(body: &mut Nest, axes: AxisSet, epilogue: &mut Nest) -> Self {
         let order = body.memory_order(body.leader());
+        Self::arrange_in(&order, body, axes, epilogue)
+    }
+
+    /// Likewise, as if the input's moving axes lay in `order`.
+    pub fn arrange_in(order: &[usize], body: &mut Nest, axes: AxisSet, epilogue: &mut Nest) -> Self {
         let inner = order.iter().rev().take_while(|&&axis| !axes.contains(axis)).count();
         let (reduced, kept): (Dims, Dims) = order.iter().copied().partition(|&axis| axes.contains(axis));
         let (outer, inner) = kept.split_at(kept.len() - inner);

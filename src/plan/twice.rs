@@ -7,9 +7,6 @@ use crate::program::{Action, Instr, Reg};
 /// The results of the first reduction that a band holds: few enough to stay in a cache.
 const BAND_RESULTS: usize = 1 << 21;
 
-/// A band is never thinner than this, or it would fill no tile.
-const THINNEST_BAND: usize = 32;
-
 /// What follows a body with one fold. All three nests have the same axes, at 1 once they are reduced.
 #[derive(Clone, Debug)]
 pub(crate) struct Twice {
@@ -23,6 +20,9 @@ pub(crate) struct Twice {
 }
 
 impl Twice {
+    /// A band is never thinner than this, or it would fill no tile.
+    pub const THINNEST_BAND: usize = 32;
+
     /// One step for two reductions, if the second reads each value that the first stores just once. The second's
     /// fault words and scalars follow the first's.
     pub fn join(first: &Step, second: &Step, first_faults: usize) -> Option<Step> {
@@ -93,7 +93,7 @@ impl Twice {
         let extents = &self.epilogue.extents;
         let axis = (0..extents.len()).rev().max_by_key(|&axis| extents[axis]).unwrap_or(0);
         let thickness = BAND_RESULTS / (self.middle.size() / extents[axis]);
-        (axis, thickness.max(THINNEST_BAND).min(extents[axis]))
+        (axis, thickness.max(Self::THINNEST_BAND).min(extents[axis]))
     }
 
     /// The size of the buffer that [`Self::bands`] needs.

@@ -5,6 +5,7 @@ use cuarray::{Element, ErrorKind};
 use ndarray::{Array1, Array2, ArrayView1, Axis};
 
 use crate::cdist::{assert_accurate, points, reference};
+use crate::cdist_shapes::*;
 use crate::support::{assert_agrees, assert_error, upload};
 
 #[track_caller]
@@ -71,7 +72,7 @@ tests! {
     }
 
     fn many_features(device) {
-        check(device, [397, 411, 19], Metric::Cityblock)?;
+        check(device, FOLDED_GENERAL, Metric::Cityblock)?;
     }
 
     fn thin_matrices(device) {
@@ -80,22 +81,23 @@ tests! {
 
     #[gpu_only]
     fn direct_tiles(device) {
-        check(device, [1100, 1029, 19], Metric::Chebyshev)?;
+        check(device, FOLDED_DIRECT, Metric::Chebyshev)?;
     }
 
     #[gpu_only]
     fn tensor_cores(device) {
-        check_along(device, [397, 411, 130], Metric::Euclidean, &[0], false)?;
+        check_along(device, FOLDED_TENSOR, Metric::Euclidean, &[0], false)?;
     }
 
     #[gpu_only]
     fn tensor_cores_in_spans_of_several_tiles(device) {
-        check_along(device, [100_000, 50, 17], Metric::SqEuclidean, &[0], false)?;
+        check_along(device, FOLDED_TENSOR_TALL, Metric::SqEuclidean, &[0], false)?;
     }
 
     #[gpu_only]
     fn tensor_cores_f64(device) {
-        let (a, b) = (points::<f64>(1, 397, 130, 0.0, 1.0), points::<f64>(2, 411, 130, 0.0, 1.0));
+        let [m, n, d] = FOLDED_TENSOR;
+        let (a, b) = (points::<f64>(1, m, d, 0.0, 1.0), points::<f64>(2, n, d, 0.0, 1.0));
         let distances = cdist(upload(device, &a)?, upload(device, &b)?, Metric::Euclidean);
         let expected =
             reference(&a.slice(ndarray::s![..;44, ..]).to_owned(), &b, Metric::Euclidean).sum_axis(Axis(1));

@@ -5,14 +5,9 @@ use cuarray::prelude::*;
 use ndarray::{Array2, Axis};
 
 use crate::cdist::{assert_accurate, points, reference};
+use crate::cdist_shapes::*;
 use crate::support::upload;
 use Metric::*;
-
-/// Rows, columns and features.
-const FEW: [usize; 3] = [391, 404, 11];
-const GENERAL: [usize; 3] = [391, 404, 37];
-const DIRECT: [usize; 3] = [1100, 1029, 139];
-const TENSOR: [usize; 3] = [391, 404, 139];
 
 /// The rows to compare: the first few, where the odd values are, and then a step that meets every thread's rows.
 fn sample(rows: usize, work: usize) -> Vec<usize> {
@@ -57,7 +52,7 @@ fn hard_data(seed: u64, rows: usize, d: usize, range: f64) -> Vec<(&'static str,
         ("scattered duplicates", centres(150)),
         ("correlated", centres(1) + &noise * 0.1),
         ("on a line", centres(1) * points::<f64>(seed, rows, 1, -1.0, 1.0)),
-        ("an outlier", changed(&|x| x[[4, 3]] = 1e12)),
+        ("an outlier", changed(&|x| x[[4, 2]] = 1e12)),
         ("feature scales", &noise * Array2::from_shape_fn((1, d), |(_, k)| 10_f64.powi(k as i32 % 13 - 6))),
         (
             "row scales",
@@ -125,6 +120,13 @@ tests! {
     #[gpu_only]
     fn few_features(device) {
         check_hard::<f32>(device, FEW, Euclidean)?;
+        check_hard::<f32>(device, FEW_LONG, Euclidean)?;
+    }
+
+    #[gpu_only]
+    fn few_features_turned(device) {
+        check_hard::<f32>(device, FEW_TURNED, Euclidean)?;
+        check_hard::<f32>(device, FEW_NARROW, Euclidean)?;
     }
 
     #[gpu_only]
@@ -144,7 +146,12 @@ tests! {
 
     #[gpu_only]
     fn direct_euclidean(device) {
-        check_hard::<f32>(device, [1100, 1028, 21], Euclidean)?;
+        check_hard::<f32>(device, DIRECT_LOW, Euclidean)?;
+    }
+
+    #[gpu_only]
+    fn direct_turned(device) {
+        check_hard::<f32>(device, DIRECT_TURNED, Euclidean)?;
     }
 
     #[gpu_only]
@@ -154,7 +161,7 @@ tests! {
 
     #[gpu_only]
     fn tensor_cores_squared(device) {
-        check_hard::<f32>(device, [1161, 403, 128], SqEuclidean)?;
+        check_hard::<f32>(device, TENSOR_ALIGNED, SqEuclidean)?;
     }
 
     #[gpu_only]
@@ -164,15 +171,16 @@ tests! {
 
     #[gpu_only]
     fn tensor_cores_with_long_rows(device) {
-        let [a, b] =
-            [0.1_f32, -0.3].map(|step| Array2::from_shape_fn((364, 4100), |(i, _)| step * (i % 7) as f32));
+        let [m, _, d] = TENSOR_LONG;
+        let [a, b] = [0.1_f32, -0.3].map(|step| Array2::from_shape_fn((m, d), |(i, _)| step * (i % 7) as f32));
         check(device, &a, &b, SqEuclidean, "constant rows")?;
-        check(device, &points::<f32>(1, 364, 4100, 0.0, 1.0), &a, Euclidean, "uniform")?;
+        check(device, &points::<f32>(1, m, d, 0.0, 1.0), &a, Euclidean, "uniform")?;
     }
 
     #[gpu_only]
     fn cosine(device) {
-        check_angles(device, [391, 404, 384], Cosine)?;
+        check_angles(device, TENSOR_ALIGNED, Cosine)?;
+        check_angles(device, GENERAL, Cosine)?;
     }
 
     #[gpu_only]
@@ -183,7 +191,7 @@ tests! {
 
     #[gpu_only]
     fn whole_numbers_are_exact(device) {
-        let [a, b] = [1, 2].map(|seed| points::<f32>(seed, 400, 200, 0.0, 16.0).floor());
+        let [a, b] = [1, 2].map(|seed| points::<f32>(seed, TENSOR[0], TENSOR[2], 0.0, 16.0).floor());
         let found = cdist(upload(device, &a)?, upload(device, &b)?, SqEuclidean).slice(s![..20]).to_vec()?;
         let expected = reference(&a.slice(ndarray::s![..20, ..]).to_owned(), &b, SqEuclidean);
         assert!(found.into_iter().map(f64::from).eq(expected));
@@ -191,17 +199,17 @@ tests! {
 
     #[gpu_only]
     fn tensor_cores_take_views_and_batches(device) {
-        let (a, b) = (points::<f16>(1, 3 * 200, 130, 0.0, 1.0), points::<f16>(2, 130, 3 * 260, 0.0, 1.0));
+        let (a, b) = (points::<f16>(1, 3 * 200, 1030, 0.0, 1.0), points::<f16>(2, 1030, 3 * 560, 0.0, 1.0));
         let (u, v) = (
-            upload(device, &a)?.reshape([3, 200, 130]),
-            upload(device, &b)?.t().reshape([3, 260, 130]).flip(1),
+            upload(device, &a)?.reshape([3, 200, 1030]),
+            upload(device, &b)?.t().reshape([3, 560, 1030]).flip(1),
         );
         for (u, v, moves) in
             [(u.clone(), v.clone(), [1, 1]), (u.slice(s![0]), v.clone(), [0, 1]), (u, v.slice(s![0]), [1, 0])]
         {
-            let [i, j] = [200 * 2 * moves[0], 260 * 2 * moves[1]];
+            let [i, j] = [200 * 2 * moves[0], 560 * 2 * moves[1]];
             let (a, b) =
-                (a.slice(ndarray::s![i..i + 200; 9, ..]), b.t().slice_move(ndarray::s![j..j + 260; -1, ..]));
+                (a.slice(ndarray::s![i..i + 200; 9, ..]), b.t().slice_move(ndarray::s![j..j + 560; -1, ..]));
             let found = cdist(u, v, Euclidean).eval()?.slice(s![2, ..;9]);
             assert_accurate(
                 &found,
@@ -213,14 +221,16 @@ tests! {
 
     #[gpu_only]
     fn thin_outputs(device) {
-        for [m, n, d] in [[12_000, 11, 40], [11, 12_000, 40], [3, 44_000, 9], [15_000, 9, 5], [400, 400, 1]] {
-            check(device, &points::<f32>(1, m, d, 0.0, 1.0), &points(2, n, d, 0.0, 1.0), Euclidean, "thin")?;
+        for (short, d) in [(2, 1), (3, 9), (17, 16), (70, 12), (11, 40), (65, 33), (20, 300), (1, 65)] {
+            let (a, b) = (points::<f32>(1, short, d, 0.0, 1.0), points(2, 100_000 / d + 10_003, d, 0.0, 1.0));
+            check(device, &a, &b, Euclidean, "wide")?;
+            check(device, &b, &a, Euclidean, "tall")?;
         }
     }
 
     #[large]
     fn more_than_two_to_the_32_entries(device) {
-        for d in [3, 20] {
+        for d in [3, 40] {
             let (a, b) = (points::<f32>(1, 65_553, d, 0.0, 1.0), points::<f32>(2, 65_540, d, 0.0, 1.0));
             let distances = cdist(upload(device, &a)?, upload(device, &b)?, Euclidean);
             let found = (distances * 100.0).astype::<u8>().eval()?;

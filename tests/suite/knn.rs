@@ -53,6 +53,11 @@ tests! {
         check(device, [150, 5200, 130], &[10], Metric::Euclidean)?;
     }
 
+    #[gpu_only]
+    fn data_larger_than_the_cache(device) {
+        check(device, [3, 66_001, 130], &[10], Metric::Euclidean)?;
+    }
+
     fn equal_points_come_in_the_order_of_their_indices(device) {
         let (m, n, d) = if device.is_cuda() { (300, 5200, 130) } else { (3, 1100, 14) };
         let (mut data, queries) = (points::<f32>(3, n, d, 0.0, 8.0), points::<f32>(4, m, d, 3.9, 4.1));
@@ -60,7 +65,7 @@ tests! {
         data.slice_mut(ndarray::s![128..256, ..]).mapv_inplace(|x| 4.5 + x / 1000.0);
         let twins: Vec<_> = (5..n).step_by(97).chain([n - 1]).collect();
         twins.iter().for_each(|&row| data.row_mut(row).assign(&queries.row(0)));
-        for k in [2, twins.len()] {
+        for k in [2, 9, twins.len()] {
             let (_, indices) = knn(upload(device, &queries)?, upload(device, &data)?, k, Metric::Euclidean)?;
             let expected: Vec<_> = twins[..k].iter().map(|&row| row as i64).collect();
             assert_eq!(indices.to_vec()?, expected.repeat(m), "k = {k}");

@@ -5,6 +5,7 @@ mod harness;
 mod cdist;
 mod cdist_reduced;
 mod cdist_routes;
+mod cdist_shapes;
 mod cdist_whole;
 mod center_of_mass;
 mod components;

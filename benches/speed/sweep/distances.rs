@@ -1,108 +1,145 @@
 //! Varies the features and the shape of a `cdist`, in search of a step in its cost.
 
+use std::collections::BTreeMap;
+use std::time::Duration;
+
 use cuarray::prelude::*;
 
-use super::BATCH;
 use crate::{Options, Outcome, Tally, timing};
 
-const FEATURES: [usize; 25] = [
-    1, 2, 3, 4, 6, 8, 11, 16, 17, 24, 32, 33, 48, 64, 91, 128, 181, 256, 363, 512, 725, 1024, 1449, 2048,
-    4096,
-];
+const BATCH: Duration = Duration::from_micros(300);
 
-/// The columns of the table: a metric, and the extent of the output's short side (0 for a square).
-const SERIES: [(Metric, usize, bool); 10] = [
-    (Metric::Euclidean, 0, false),
-    (Metric::Cityblock, 0, false),
-    (Metric::Euclidean, 1, false),
-    (Metric::Euclidean, 7, false),
-    (Metric::Euclidean, 8, false),
-    (Metric::Euclidean, 47, false),
-    (Metric::Euclidean, 48, false),
-    (Metric::Euclidean, 8, true),
-    (Metric::Euclidean, 47, true),
-    (Metric::Euclidean, 48, true),
+/// Neighbours on both sides of each power of two, and some sizes in between.
+const FEATURES: [usize; 32] = [
+    1, 2, 3, 4, 5, 8, 9, 12, 13, 16, 17, 24, 32, 33, 47, 64, 65, 96, 128, 129, 191, 256, 257, 512, 513, 725,
+    1024, 1449, 2048, 2049, 3001, 4096,
 ];
+const SIDES: [usize; 19] = [1, 2, 3, 4, 5, 8, 9, 16, 17, 24, 32, 33, 48, 49, 64, 65, 128, 129, 257];
+
+/// How a result's shape follows from one of the [`SIDES`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Shape {
+    /// It has that many rows.
+    Wide,
+    /// It has that many columns.
+    Tall,
+    /// It has 31 times as many of both, or on the CPU just as many.
+    Square,
+}
 
 #[derive(Clone, Copy)]
 struct Point {
     metric: Metric,
-    shape: [usize; 3],
+    shape: Shape,
+    side: usize,
+    features: usize,
 }
 
 impl Point {
-    fn new(device: &Device, (metric, short, is_tall): (Metric, usize, bool), features: usize) -> Self {
-        let (side, elements) = if device.is_cuda() { (4096, 1 << 26) } else { (256, 1 << 18) };
-        let long = elements / features.max(64);
-        let [rows, columns] = if short == 0 {
-            [side; 2]
-        } else if is_tall {
-            [long, short]
-        } else {
-            [short, long]
-        };
-        Self { metric, shape: [rows, columns, features] }
+    fn name(self) -> String {
+        let Self { metric, shape, side, features } = self;
+        format!("sweep/distances/{metric:?}/{shape:?}/{side}/{features}").to_lowercase()
+    }
+
+    /// The rows and columns. A thin result reads and writes about `elements` in all.
+    fn extents(self, elements: usize) -> [usize; 2] {
+        let long = (elements / (self.features + self.side)).next_multiple_of(4);
+        match self.shape {
+            Shape::Wide => [self.side, long],
+            Shape::Tall => [long, self.side],
+            Shape::Square => [self.side * if elements > 1 << 20 { 31 } else { 1 }; 2],
+        }
     }
 
     /// Picoseconds for an entry, once the last is checked.
     fn measure(self, device: &Device, noise: &Array<f32>) -> Outcome<f64> {
-        let [rows, columns, features] = self.shape;
+        let ([rows, columns], features) = (self.extents(noise.size() / 2), self.features);
         let points = |start: usize, count: usize| {
             noise.slice(s![start..start + count * features]).reshape([count, features])
         };
-        let (a, b) = (points(0, rows), points(1024, columns));
+        let (a, b) = (points(0, rows), points(noise.size() / 2 - 4096, columns));
         let call = || cdist(&a, &b, self.metric).eval();
-        let gaps = a
-            .slice(s![-1])
-            .to_vec()?
-            .into_iter()
-            .zip(b.slice(s![-1]).to_vec()?)
-            .map(|(u, v)| f64::from(u - v).abs());
+        let [u, v] = [&a, &b].map(|points| points.slice(s![-1]).to_vec());
+        let gaps = u?.into_iter().zip(v?).map(|(u, v)| (f64::from(u) - f64::from(v)).abs());
         let expected = if self.metric == Metric::Cityblock {
             gaps.sum()
         } else {
             gaps.map(|gap| gap * gap).sum::<f64>().sqrt()
         };
         let found = f64::from(call()?.slice(s![-1, -1]).item()?);
-        if (found - expected).abs() > 1e-5 * expected {
+        if !(expected * (1.0 - 1e-5)..=expected * (1.0 + 1e-5)).contains(&found) {
             return Err(format!("the last entry is {found}, not {expected}").into());
         }
         Ok(1e12 * timing::seconds(BATCH, call, || device.synchronize())? / (rows * columns) as f64)
     }
 }
 
-fn heading((metric, short, is_tall): (Metric, usize, bool)) -> String {
-    match (short, is_tall) {
-        (0, _) => format!("{metric:?}").to_lowercase(),
-        (_, true) => format!("Nx{short}"),
-        (_, false) => format!("{short}xN"),
+/// The change in cost from one size to a larger, beyond what the work explains: the time may stay as it is, or grow
+/// with the work, or do anything in between.
+fn step(time: f64, work: f64) -> f64 {
+    (time / work).max(1.0 / time).max(1.0)
+}
+
+/// Prints a table of `costs`, which are by features and side, and its largest steps.
+fn report(shape: Shape, costs: &BTreeMap<[usize; 2], f64>) {
+    let sides = SIDES.iter().filter(|&&side| costs.keys().any(|key| key[1] == side));
+    println!("{:<5}{}", "", sides.clone().map(|side| format!("{side:>8}")).collect::<String>());
+    for features in FEATURES.into_iter().filter(|&features| costs.keys().any(|key| key[0] == features)) {
+        let cell = |&side| costs.get(&[features, side]).map_or("-".into(), |cost| format!("{cost:.2}"));
+        println!(
+            "{features:<5}{}",
+            sides.clone().map(|side| format!(" {:>7}", cell(side))).collect::<String>()
+        );
+    }
+    let after = |sizes: &[usize], size| sizes.iter().copied().find(|&next| next > size).unwrap_or(0);
+    let mut steps = Vec::new();
+    for (&[features, side], cost) in costs {
+        for next in [[after(&FEATURES, features), side], [features, after(&SIDES, side)]] {
+            let entries = (next[1] as f64 / side as f64).powi(if shape == Shape::Square { 2 } else { 1 });
+            let work = entries * next[0] as f64 / features as f64;
+            steps.extend(
+                costs.get(&next).map(|other| (step(other / cost * entries, work), [features, side], next)),
+            );
+        }
+    }
+    steps.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let large = steps.iter().filter(|step| step.0 > 1.5).count();
+    println!("{large} of {} steps are over 1.5; the largest, as [features, side]:", steps.len());
+    for (step, from, to) in steps.iter().take(large.clamp(1, 8)) {
+        println!("  {step:.2} from {from:?} to {to:?}");
     }
 }
 
 pub fn run(device: &Device, options: &Options, tally: &mut Tally) -> Outcome {
-    let name = |series, features| format!("sweep/distances/{}/{features}", heading(series));
-    let all = FEATURES.into_iter().flat_map(|features| SERIES.map(|series| (series, features)));
-    let selected: Vec<_> =
-        all.filter(|&(series, features)| options.selects("sweep", &name(series, features))).collect();
+    let tables = [Metric::Euclidean, Metric::Cityblock]
+        .into_iter()
+        .flat_map(|metric| [Shape::Square, Shape::Wide, Shape::Tall].map(|shape| (metric, shape)));
+    let all = tables.flat_map(|(metric, shape)| {
+        FEATURES
+            .into_iter()
+            .flat_map(move |features| SIDES.map(|side| Point { metric, shape, side, features }))
+    });
+    let selected: Vec<_> = all.filter(|point| options.selects("sweep", &point.name())).collect();
     if selected.is_empty() {
         return Ok(());
     }
-    let len = if device.is_cuda() { 1 << 26 } else { 1 << 20 } + 1024;
+    let len = if device.is_cuda() { 1 << 27 } else { 1 << 21 };
     let noise = (super::labels::noise(device, len, 1)?.astype::<f32>() * 1e-9).eval()?;
-    let measure = |series, features| Point::new(device, series, features).measure(device, &noise);
-    options.warm(device, &selected, |&(series, features)| drop(measure(series, features)));
-
-    println!("\nsweep: cdist by features, in picoseconds an entry; all but cityblock are Euclidean");
-    println!("{:<6}{}", "", SERIES.map(|series| format!("{:>10}", heading(series))).concat());
-    for features in FEATURES {
-        let cells = SERIES.map(|series| {
-            if !selected.contains(&(series, features)) {
-                return format!("{:>10}", "-");
-            }
-            let cost = tally.attempt(&name(series, features), || measure(series, features));
-            cost.map_or_else(|| format!("{:>10}", "!"), |cost| format!("{cost:>10.2}"))
+    options.warm(device, &selected, |point| {
+        let [rows, columns] = point.extents(len / 2).map(|count| noise.slice(s![..count * point.features]));
+        let [a, b] = [rows, columns].map(|points| points.reshape((-1, point.features)));
+        drop(cdist(a, b, point.metric).eval());
+    });
+    for table in selected.chunk_by(|a, b| (a.metric, a.shape) == (b.metric, b.shape)) {
+        let Point { metric, shape, .. } = table[0];
+        println!("\nsweep: {metric:?} cdist, {shape:?}, in picoseconds an entry, by features and side");
+        let costs = table.iter().filter_map(|point| {
+            Some((
+                [point.features, point.side],
+                tally.attempt(&point.name(), || point.measure(device, &noise))?,
+            ))
         });
-        println!("{features:<6}{}", cells.concat());
+        report(shape, &costs.collect());
     }
     Ok(())
 }

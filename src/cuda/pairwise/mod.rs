@@ -1,20 +1,24 @@
 //! Plans `kernels/pairwise/`: a strategy that works out tiles of pairs, and a sink that stores or folds them.
 
+mod cost;
 mod product;
 mod sink;
 mod tiling;
 
 use super::form::{Form, Loops};
 use super::recipe::{Field, Recipe, Strategy};
+use super::reduce::packed_states;
 use super::tuning::Card;
 use crate::layout::AxisSet;
-use crate::plan::{Formula, Measure, Nest, Pairwise, Twice};
+use crate::plan::{Measure, Nest, Pairwise, Twice};
 use crate::program::Action;
-use tiling::Tiling;
+use sink::Sink;
+use tiling::{Job, Tiling};
 
 /// A reduction that suits these kernels.
 pub(super) struct Choice {
     pairs: Pairwise,
+    sink: Sink,
     tiling: Tiling,
     /// The formula of a distance that has nothing else in its terms.
     measure: Option<Measure>,
@@ -23,32 +27,46 @@ pub(super) struct Choice {
 impl Choice {
     /// For a reduction whose epilogue stores its results.
     pub fn storing(body: &Nest, axes: AxisSet, epilogue: &Nest, card: &Card) -> Option<Self> {
-        let pairs = Pairwise::recognise(body, axes)?;
-        let is_narrow = pairs.columns < tiling::FEWEST_COLUMNS && pairs.features > tiling::SLAB;
-        Self::new(if is_narrow { pairs.transposed() } else { pairs }, body, axes, epilogue, card)
+        let job = Job::new(body, axes, epilogue, card)?;
+        let turned = sink::turning(epilogue).map(|sink| job.transposed(sink));
+        Self::cheapest(cost::plain(&job), [job].into_iter().chain(turned))
     }
 
     /// For a reduction whose results are folded again. The sink folds down the columns.
     pub fn folding(body: &Nest, twice: &Twice, card: &Card) -> Option<Self> {
-        let pairs = Pairwise::recognise(body, twice.axes)?;
-        let pairs = [pairs.clone(), pairs.transposed()]
-            .into_iter()
-            .find(|pairs| twice.across.iter().eq([pairs.row_axis()]))?;
-        Self::new(pairs, body, twice.axes, &twice.middle, card)
-            .filter(|choice| sink::fits(&twice.middle, &choice.tiling))
+        let job = Job::new(body, twice.axes, &twice.middle, card)?;
+        let (plain, transposed) = (cost::plain(&job), job.transposed(Sink::Fold));
+        // A few columns would leave the tiles nearly empty, and a band holds them all.
+        let ways =
+            [Job { sink: Sink::Fold, ..job }, transposed].into_iter().filter(|Job { pairs, .. }| {
+                twice.across.iter().eq([pairs.row_axis()]) && pairs.columns > Twice::THINNEST_BAND
+            });
+        Self::cheapest(plain, ways)
     }
 
-    fn new(pairs: Pairwise, body: &Nest, axes: AxisSet, epilogue: &Nest, card: &Card) -> Option<Self> {
-        tiling::suits(&pairs, body).then_some(())?;
-        let formula = Formula::recognise(body, axes).filter(|_| Pairwise::is_distance(body));
-        let measure = formula.map(|formula| formula.measure);
-        Some(Self { tiling: Tiling::choose(&pairs, measure, body, epilogue, card)?, pairs, measure })
+    /// `None` if no tiling beats the `plain` cost of reducing each pair on its own.
+    fn cheapest<'a>(plain: f64, ways: impl Iterator<Item = Job<'a>>) -> Option<Self> {
+        let mut best = (plain, None);
+        for job in ways {
+            for tiling in job.tilings() {
+                let cost = cost::tiled(&job, &tiling);
+                if cost < best.0 && (job.sink != Sink::Fold || sink::fits(job.epilogue, &tiling)) {
+                    best = (
+                        cost,
+                        Some(Self { pairs: job.pairs.clone(), sink: job.sink, tiling, measure: job.measure }),
+                    );
+                }
+            }
+        }
+        best.1
     }
 
     pub fn store<'s>(&self, body: &'s mut Nest, epilogue: &'s mut Nest) -> Recipe<'s> {
         let column_operands = self.arrange(body, epilogue);
-        let stores = sink::store_form(epilogue, self.pairs.columns, self.tiling.columns);
-        self.recipe(body, stores, column_operands, self.tiling.tile_rows)
+        let columns = self.tiling.columns;
+        let lanes = if self.sink == Sink::Store && columns.is_power_of_two() { columns } else { 1 };
+        let stores = sink::store_form(epilogue, self.pairs.columns, lanes);
+        self.recipe(body, stores, column_operands, self.tiling.height)
     }
 
     pub fn fold<'s>(&self, body: &'s mut Nest, twice: &'s mut Twice, card: &Card) -> Recipe<'s> {
@@ -96,17 +114,22 @@ impl Choice {
             .max(pairs.batches * (pairs.features + tiling::LONG_RUN));
         let form = Form::new(body, Loops::new(body.extents.len() - 3), 1);
         let mut recipe = Recipe::new(tiling.strategy, form, Some(epilogue), reach);
+        let turns = matches!(self.sink, Sink::Turn(_));
         let squares = self.measure == Some(Measure::Squares);
         recipe.variant.resident_blocks = tiling.resident_blocks;
         recipe.variant.shared_bytes = tiling.shared_bytes;
         recipe.variant.constants.extend([
-            ("SLAB", tiling::SLAB),
+            ("SLAB", tiling.slab),
             ("SLABS_AT", tiling.slabs_at),
             ("RUN", if squares { tiling::SHORT_RUN } else { tiling::LONG_RUN }),
             ("UNROLL", tiling.unroll),
             ("ROWS", tiling.rows),
             ("COLUMNS", tiling.columns),
             ("TILE_ROWS", tiling.tile_rows),
+            ("HEIGHT", if tiling.strategy == Strategy::PairwiseFew && !turns { 1 } else { 8 }),
+            ("TURNS", turns.into()),
+            ("TURN_AT", tiling.turn_at),
+            ("SPLITS", (tiling.stretch < pairs.features).into()),
             ("LONG_SPANS", (span > tiling.tile_rows).into()),
             ("COLUMN_OPERANDS", column_operands),
             ("ALIGNED", is_aligned(body).into()),
@@ -115,7 +138,14 @@ impl Choice {
         ]);
         recipe.geometry.extend([pairs.rows, pairs.columns, pairs.features, span].map(Field::Index));
         recipe.geometry.extend([spans, strips].map(Field::Divisor));
-        recipe.grid[0] = pairs.batches * spans * strips;
+        recipe.grid = [pairs.batches * spans * strips, pairs.features.div_ceil(tiling.stretch)];
+        if tiling.strategy == Strategy::PairwiseGeneral {
+            recipe.geometry.push(Field::Index(tiling.stretch));
+        }
+        if let [tiles, splits @ (2..)] = recipe.grid {
+            recipe.scratch_bytes =
+                tiles * splits * tiling.tile_rows * tiling.tile_columns() * packed_states(body);
+        }
         if tiling.strategy == Strategy::PairwiseProduct {
             // The sink's partial results come first in the scratch.
             let partials = if span < pairs.rows { sink::partial_bytes(&recipe, tiling) } else { 0 };

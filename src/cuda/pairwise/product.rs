@@ -1,7 +1,7 @@
 //! Plans `kernels/pairwise/product.cuh`.
 
 use super::Choice;
-use super::tiling::{SLAB, WARPS};
+use super::tiling::WARPS;
 use crate::cuda::recipe::{Field, Recipe};
 use crate::dtype::DType;
 use crate::plan::{Measure, Nest, Pairwise};
@@ -9,11 +9,8 @@ use crate::plan::{Measure, Nest, Pairwise};
 /// Three stages, the magnitudes of a tile's points, and the stages' barriers.
 pub const SHARED_BYTES: usize = (3 << 15) + 2048 + 32;
 
-/// With fewer features, working term by term is as quick.
-const FEWEST_FEATURES: usize = 13;
-
-/// With few features, preparing a point pays only if it meets this many others.
-const MANY_POINTS: usize = 256;
+/// The steps that a warp prepares at a time.
+const STEPS_AHEAD: usize = 4;
 
 /// With more features, rounding leaves hardly a pair that a product can be trusted with.
 const MOST_FEATURES: usize = 8192;
@@ -24,14 +21,11 @@ const STEP_BYTES: usize = 64;
 /// The unit of the offsets into the scratch.
 const SCRATCH_UNIT: usize = 256;
 
-/// Whether tensor cores can do the work, and there is enough of it to pay for two more launches.
+/// Whether tensor cores can do the work.
 pub fn suits(pairs: &Pairwise, measure: Option<Measure>, body: &Nest) -> bool {
-    let terms = (pairs.batches * pairs.rows * pairs.columns).saturating_mul(pairs.features);
     matches!(measure, Some(Measure::Norm | Measure::Squares))
         && matches!(&body.operands[..], [u, v] if pairs.is_of_columns(u) != pairs.is_of_columns(v))
-        && (FEWEST_FEATURES..=MOST_FEATURES).contains(&pairs.features)
-        && (pairs.features > SLAB || pairs.rows.min(pairs.columns) >= MANY_POINTS)
-        && (pairs.features >= 128 || terms >= 1 << 25)
+        && (Pairwise::UNIFORM_FEATURES + 1..=MOST_FEATURES).contains(&pairs.features)
 }
 
 /// How large `2u·v` may be against `|u|² + |v|²` before a pair is worked out again.
@@ -81,9 +75,13 @@ pub fn add_passes(recipe: &mut Recipe, choice: &Choice, column_operands: usize, 
         start
     });
     let limit = (limit(choice.measure, dtype, pairs.features) * 1024.0) as usize;
-    recipe.geometry.extend(batches.into_iter().chain(starts).chain([limit]).map(Field::Index));
+    let team = steps.div_ceil(STEPS_AHEAD).next_power_of_two().min(WARPS);
+    recipe
+        .geometry
+        .extend(batches.into_iter().chain(starts).chain([limit, team.ilog2() as usize]).map(Field::Index));
     recipe.scratch_bytes = used;
     recipe.early_grids =
-        [centre_bytes / dtype.size() / WARPS, (points[0] + points[1]).div_ceil(16 * WARPS)][..].into();
+        [centre_bytes / dtype.size() / WARPS, ((points[0] + points[1]) * team).div_ceil(16 * WARPS)][..]
+            .into();
     recipe.passes = 3;
 }

@@ -1,4 +1,4 @@
-//! Plans `kernels/pairwise/store.cuh` and `fold.cuh`.
+//! Plans `kernels/pairwise/store.cuh`, `turn.cuh` and `fold.cuh`.
 
 use super::tiling::{LEAST_SHARED_BYTES, Tiling, WARPS, distance_fold};
 use crate::cuda::form::{Form, Loops};
@@ -15,6 +15,24 @@ const WAVES: usize = 8;
 
 /// The most spans of one strip. One block merges their results, one after the other.
 const MOST_SPANS: usize = 512;
+
+/// What becomes of a tile's results.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sink {
+    Store,
+    /// They go through shared memory as values of this many bytes, and are stored a column at a time.
+    Turn(usize),
+    Fold,
+}
+
+/// The sink that stores by columns, if the epilogue allows it.
+pub fn turning(epilogue: &Nest) -> Option<Sink> {
+    let mut stores = epilogue.program.iter().filter(|instr| matches!(instr.action, Action::Store { .. }));
+    match (stores.next()?, stores.next()) {
+        (Instr { dtype, action: Action::Store { index: None, .. } }, None) => Some(Sink::Turn(dtype.size())),
+        _ => None,
+    }
+}
 
 /// Stores `lanes` of the `columns` at a time if they are vectors, and else one.
 pub fn store_form(epilogue: &Nest, columns: usize, lanes: usize) -> Form<'_> {

@@ -1,17 +1,20 @@
-//! Chooses a pairwise strategy, and the shape of its tiles.
+//! The pairwise strategies that can do a job, and the shapes of their tiles.
 
 use super::product;
+use super::sink::Sink;
 use crate::cuda::recipe::Strategy;
+use crate::cuda::reduce::packed_states;
 use crate::cuda::tuning::{self, Card, THREADS, VECTOR_BYTES};
 use crate::dtype::DType;
+use crate::layout::AxisSet;
 use crate::op::Reducer;
-use crate::plan::{Measure, Nest, Pairwise, Role};
+use crate::plan::{Formula, Measure, Nest, Pairwise, Role};
 use crate::program::Action;
 
 pub const WARPS: usize = THREADS / 32;
 
-/// Features in a slab: one run of a reducer.
-pub const SLAB: usize = 16;
+/// The features in one run of any reducer.
+const PLAIN_RUN: usize = 16;
 
 /// The terms of a distance that are added in their own type, and then the most such runs. Both together lose less
 /// than 1e-5. Cosines come as squares, and are held closer.
@@ -23,28 +26,21 @@ const MOST_RUNS: usize = 128;
 pub const LEAST_SHARED_BYTES: usize = 63 << 10;
 const SHARED_BYTES_FROM_SM_80: usize = 99 << 10;
 
-/// The tiles of `kernels/pairwise/totals.cuh`.
-const TOTALS_ROWS: usize = 128;
-const TOTALS_BYTES: usize = TOTALS_ROWS * 32 * VECTOR_BYTES;
+/// The rows of the largest tile, and of the largest that has room to be turned.
+const MOST_ROWS: usize = 128;
+const MOST_TURNED_ROWS: usize = 64;
 
-/// A shorter side leaves too much of a 128-wide tile empty, once there are many features.
-pub const FEWEST_COLUMNS: usize = 48;
+/// Merging one more block's share of a tile takes as long as this many features.
+const SPLIT_FEATURES: usize = 6;
+
+/// Tiles are shared until there are this many waves of blocks.
+const SPLIT_WAVES: usize = 3;
 
 /// The cost of a term with no more than a weight or a cast in it.
 const LIGHT_TERM: usize = 11;
 
 /// The cost of an epilogue that a thread can spell out for eight rows.
 const LIGHT_EPILOGUE: usize = 16;
-
-/// Whether tiles beat reducing each pair on its own: they must be mostly full, and many enough to fill the card.
-pub fn suits(pairs: &Pairwise, body: &Nest) -> bool {
-    // A reduction reads both points for every pair, so with more features even a nearly empty tile beats it.
-    pairs.rows >= if pairs.features < 8 { 8 } else { 3 }
-        && pairs.columns >= if pairs.features <= SLAB { 8 } else { FEWEST_COLUMNS }
-        && pairs.batches * pairs.rows * pairs.columns >= 1 << 17
-        && (1..=16).contains(&body.operands.len())
-        && tuning::cost(body) <= 64
-}
 
 /// The type of the terms, if the body is a metric's and its runs are single floats.
 pub fn distance_fold(body: &Nest) -> Option<DType> {
@@ -57,114 +53,236 @@ pub fn distance_fold(body: &Nest) -> Option<DType> {
         .then_some(fold.dtype)
 }
 
+/// A pairwise reduction, one way round. The nests are not yet arranged.
+pub struct Job<'a> {
+    pub pairs: Pairwise,
+    pub sink: Sink,
+    /// The formula of a distance that has nothing else in its terms.
+    pub measure: Option<Measure>,
+    pub body: &'a Nest,
+    pub epilogue: &'a Nest,
+    pub card: &'a Card,
+}
+
+#[derive(Clone, Copy)]
 pub struct Tiling {
     pub strategy: Strategy,
     /// The rows and columns that a thread hands to the sink at a time.
     pub rows: usize,
     pub columns: usize,
+    /// The rows that a tile has room for, and those that it is given.
     pub tile_rows: usize,
+    pub height: usize,
+    /// The features in shared memory at a time, and those that one block takes.
+    pub slab: usize,
+    pub stretch: usize,
     /// The features that the innermost loop spells out.
     pub unroll: usize,
     pub resident_blocks: usize,
-    /// Where the slabs start in shared memory, and all that the strategy needs of it.
+    /// Where the slabs and a turning sink's values start in shared memory, and all that the strategy needs of it.
     pub slabs_at: usize,
+    pub turn_at: usize,
     pub shared_bytes: usize,
 }
 
 impl Tiling {
-    /// `None` if the operands' slabs outgrow shared memory. The nests are not yet arranged.
-    pub fn choose(
-        pairs: &Pairwise,
-        measure: Option<Measure>,
-        body: &Nest,
-        epilogue: &Nest,
-        card: &Card,
-    ) -> Option<Self> {
-        let large = Self::large(pairs, measure, body, epilogue, card)
-            .filter(|tiling| tiling.shared_bytes <= SHARED_BYTES_FROM_SM_80);
-        large.or_else(|| {
-            Some(Self::small(pairs, body, epilogue))
-                .filter(|tiling| tiling.shared_bytes <= LEAST_SHARED_BYTES)
-        })
-    }
-
     pub fn tile_columns(&self) -> usize {
         32 * self.columns
     }
 
-    /// The strategies for distances alone, which keep a tile of totals in shared memory.
-    fn large(
-        pairs: &Pairwise,
-        measure: Option<Measure>,
-        body: &Nest,
-        epilogue: &Nest,
-        card: &Card,
-    ) -> Option<Self> {
-        let dtype = distance_fold(body)?;
-        let is_eligible = card.architecture >= 80
-            && pairs.features <= LONG_RUN * MOST_RUNS
-            && pairs.rows >= FEWEST_COLUMNS
-            && tuning::cost(body) <= LIGHT_TERM;
-        is_eligible.then_some(())?;
-        let tiling = Self {
-            strategy: Strategy::PairwiseDirect,
-            rows: if tuning::cost(epilogue) <= LIGHT_EPILOGUE { 8 } else { 2 },
-            columns: VECTOR_BYTES / dtype.size(),
-            tile_rows: TOTALS_ROWS,
-            unroll: 4,
-            resident_blocks: 2,
-            slabs_at: TOTALS_BYTES,
-            shared_bytes: 0,
-        };
-        if product::suits(pairs, measure, body) {
-            return Some(Self {
+    pub fn tiles(&self, pairs: &Pairwise) -> usize {
+        pairs.batches * pairs.rows.div_ceil(self.height) * pairs.columns.div_ceil(self.tile_columns())
+    }
+}
+
+impl<'a> Job<'a> {
+    /// As the results lie, and with the sink that stores them.
+    pub fn new(body: &'a Nest, axes: AxisSet, epilogue: &'a Nest, card: &'a Card) -> Option<Self> {
+        let pairs = Pairwise::recognise(body, axes)?;
+        let formula = Formula::recognise(body, axes).filter(|_| Pairwise::is_distance(body));
+        Some(Self {
+            pairs,
+            sink: Sink::Store,
+            measure: formula.map(|formula| formula.measure),
+            body,
+            epilogue,
+            card,
+        })
+    }
+
+    pub fn transposed(&self, sink: Sink) -> Self {
+        Self { pairs: self.pairs.clone().transposed(), sink, ..*self }
+    }
+
+    pub fn tilings(&self) -> Vec<Tiling> {
+        let Self { pairs, measure, body, .. } = self;
+        let mut tilings = Vec::new();
+        if !(1..=16).contains(&body.operands.len()) || tuning::cost(body) > 64 {
+            return tilings;
+        }
+        let light = distance_fold(body).filter(|_| tuning::cost(body) <= LIGHT_TERM);
+        let longer = (light.is_some() && pairs.features > PLAIN_RUN).then_some(SHORT_RUN);
+        for slab in longer.into_iter().chain([PLAIN_RUN]) {
+            // Low tiles spread a small job over the card.
+            let shapes =
+                self.widths(slab).flat_map(|columns| [8, 16, 32, MOST_ROWS].map(|room| (columns, room)));
+            tilings.extend(shapes.map(|(columns, room)| self.small(slab, columns, room)));
+            tilings.retain(|tiling| tiling.shared_bytes <= LEAST_SHARED_BYTES);
+            if !tilings.is_empty() {
+                break;
+            }
+        }
+
+        let Some(dtype) = light.filter(|_| self.card.architecture >= 80) else { return tilings };
+        // Its runs are too long for a cosine.
+        if *measure != Some(Measure::Squares)
+            && (SHORT_RUN + 1..=LONG_RUN * MOST_RUNS).contains(&pairs.features)
+        {
+            tilings.push(self.direct(dtype, self.height(MOST_TURNED_ROWS)));
+            tilings.extend((!self.turns()).then(|| self.direct(dtype, self.height(MOST_ROWS))));
+        }
+        if product::suits(pairs, *measure, body) && !self.turns() {
+            tilings.push(Tiling {
                 strategy: Strategy::PairwiseProduct,
                 unroll: 2,
                 shared_bytes: product::SHARED_BYTES,
-                ..tiling
+                ..self.direct(dtype, MOST_ROWS)
             });
         }
-        let tiles =
-            pairs.batches * pairs.rows.div_ceil(TOTALS_ROWS) * pairs.columns.div_ceil(tiling.tile_columns());
-        (pairs.features > SLAB && 2 * tiles >= card.multiprocessors && measure != Some(Measure::Squares))
-            .then(|| tiling.with_slabs(pairs, body))
+        tilings.retain(|tiling| tiling.shared_bytes <= SHARED_BYTES_FROM_SM_80);
+        tilings
     }
 
-    fn small(pairs: &Pairwise, body: &Nest, epilogue: &Nest) -> Self {
-        let moved = epilogue.operands.iter().filter(|operand| operand.role != Role::Position);
-        let types = body.program.iter().map(|instr| instr.dtype).chain(moved.map(|operand| operand.dtype));
-        let columns = VECTOR_BYTES / types.map(|dtype| dtype.size()).max().unwrap_or(4).max(4);
-        let (few, cost) = (pairs.features <= SLAB, tuning::cost(body));
-        let stores = epilogue.operands.iter().any(|operand| operand.role == Role::Store);
-        let rows = match cost {
-            ..=LIGHT_TERM if few && tuning::cost(epilogue) <= LIGHT_EPILOGUE => 8,
+    pub fn turns(&self) -> bool {
+        matches!(self.sink, Sink::Turn(_))
+    }
+
+    /// The rows of each tile, if none has more than `room`: even shares, unless the shares are so many that they could
+    /// gain little.
+    fn height(&self, room: usize) -> usize {
+        match self.pairs.rows.div_ceil(room) {
+            tiles @ ..=4 => self.pairs.rows.div_ceil(tiles),
+            _ => room,
+        }
+    }
+
+    /// For distances alone. It keeps a tile of totals in shared memory.
+    fn direct(&self, dtype: DType, height: usize) -> Tiling {
+        // With one row to a thread, eight warps would read more shared memory than it can give.
+        let tile_rows = height.next_multiple_of(if (9..=16).contains(&height) { 32 } else { 16 });
+        let totals_bytes = tile_rows * 32 * VECTOR_BYTES;
+        let tiling = Tiling {
+            strategy: Strategy::PairwiseDirect,
+            rows: if tuning::cost(self.epilogue) <= LIGHT_EPILOGUE { tile_rows / 16 } else { 2 },
+            columns: VECTOR_BYTES / dtype.size(),
+            tile_rows,
+            height,
+            // A low tile has little work to hide its loads behind, so it needs more of them in flight.
+            slab: if tile_rows <= 48 { SHORT_RUN } else { PLAIN_RUN },
+            stretch: self.pairs.features,
+            unroll: 4,
+            resident_blocks: match tile_rows - if self.sink == Sink::Fold { 0 } else { 16 } {
+                0 => 5,
+                16 => 4,
+                32 | 48 | 64 => 3,
+                _ => 2,
+            },
+            slabs_at: totals_bytes,
+            // The slabs are done with by then.
+            turn_at: totals_bytes,
+            shared_bytes: 0,
+        };
+        self.with_shared_bytes(tiling)
+    }
+
+    /// The columns that fill a vector.
+    pub fn vector_columns(&self) -> usize {
+        let moved = self.epilogue.operands.iter().filter(|operand| operand.role != Role::Position);
+        let types =
+            self.body.program.iter().map(|instr| instr.dtype).chain(moved.map(|operand| operand.dtype));
+        VECTOR_BYTES / types.map(|dtype| dtype.size()).max().unwrap_or(4).max(4)
+    }
+
+    /// The columns that a thread may take. One more or one less can save a narrow result a nearly empty tile.
+    fn widths(&self, slab: usize) -> impl Iterator<Item = usize> {
+        let usual = self.vector_columns();
+        let varies =
+            self.sink == Sink::Store && self.pairs.features <= slab && self.pairs.columns < 4 * 32 * usual;
+        let others = [usual + 1, usual - 1].into_iter().filter(move |&columns| varies && columns > 2);
+        [usual].into_iter().chain(others)
+    }
+
+    /// For any reduction. `slab` is the most features that its accuracy allows in a run.
+    fn small(&self, slab: usize, columns: usize, room: usize) -> Tiling {
+        let Self { pairs, body, epilogue, .. } = self;
+        let (few, cost) = (pairs.features <= slab, tuning::cost(body));
+        let is_light = cost <= LIGHT_TERM;
+        let most_rows = match cost {
+            _ if is_light && few && tuning::cost(epilogue) <= LIGHT_EPILOGUE => 8,
+            _ if slab > PLAIN_RUN && self.sink != Sink::Fold && packed_states(body) <= 8 => 6,
             ..=24 if tuning::cost(epilogue) <= 4 * LIGHT_EPILOGUE => 4,
             _ => 2,
         };
-        // Tall tiles spread the cost of staging, where there are enough tiles to spare.
-        let is_tall = few && pairs.batches * pairs.rows * pairs.columns >= 1 << 24 && pairs.rows >= 128;
-        let tiling = Self {
+        // With few features, a warp can go round again for more rows.
+        let room = if few && !self.turns() { room } else { room.min(WARPS * most_rows) };
+        let height = self.height(room);
+        // A warp with more rows reads shared memory less, but each of a multiprocessor's four schedulers needs one.
+        let rows = most_rows.min(match height {
+            ..=4 => 1,
+            5..=16 => 2,
+            17..=32 => 4,
+            _ => 8,
+        });
+        let tile_rows = if height > WARPS * rows { room } else { WARPS * rows };
+        let turn_bytes = self.turn_bytes(columns, tile_rows);
+        let tiling = Tiling {
             strategy: if few { Strategy::PairwiseFew } else { Strategy::PairwiseGeneral },
             rows,
             columns,
-            tile_rows: if is_tall { 128 } else { WARPS * rows },
-            unroll: if cost <= LIGHT_TERM { 4 } else { 1 },
-            resident_blocks: match (few && cost <= LIGHT_TERM, stores) {
-                (true, true) => 4,
-                (true, false) => 3,
+            tile_rows,
+            height: height.next_multiple_of(rows),
+            slab,
+            stretch: pairs.features,
+            unroll: if is_light && !(few && rows == 8) { 4 } else { 1 },
+            resident_blocks: match (few, rows) {
+                _ if !is_light => 2,
+                (true, _) if self.sink == Sink::Fold => 3,
+                (true, _) if columns > self.vector_columns() => 3,
+                (true, ..=2) if slab == PLAIN_RUN && columns == 4 => 8,
+                (true, ..=2) => 6,
+                (true, _) => 4,
+                (false, 1) => 4,
+                (false, 2) => 3,
                 (false, _) => 2,
             },
-            slabs_at: 0,
+            slabs_at: turn_bytes,
+            turn_at: 0,
             shared_bytes: 0,
         };
-        tiling.with_slabs(pairs, body)
+        self.with_shared_bytes(Tiling { stretch: self.stretch(&tiling), ..tiling })
     }
 
-    fn with_slabs(self, pairs: &Pairwise, body: &Nest) -> Self {
-        let slabs = body.operands.iter().map(|operand| {
-            let points = if pairs.is_of_columns(operand) { self.tile_columns() } else { self.tile_rows };
-            SLAB * (points * operand.dtype.size() + VECTOR_BYTES)
+    /// Short enough to fill the card, and long enough to be worth a merge.
+    fn stretch(&self, tiling: &Tiling) -> usize {
+        let features = self.pairs.features;
+        let wanted =
+            SPLIT_WAVES * self.card.multiprocessors * tiling.resident_blocks / tiling.tiles(&self.pairs);
+        let splits =
+            if self.sink == Sink::Fold { 1 } else { wanted.min((features / SPLIT_FEATURES).isqrt()) };
+        features.div_ceil(splits.max(1)).next_multiple_of(tiling.slab)
+    }
+
+    fn turn_bytes(&self, columns: usize, tile_rows: usize) -> usize {
+        if let Sink::Turn(size) = self.sink { 32 * columns * (tile_rows + 1) * size } else { 0 }
+    }
+
+    fn with_shared_bytes(&self, tiling: Tiling) -> Tiling {
+        let slabs = self.body.operands.iter().map(|operand| {
+            let points =
+                if self.pairs.is_of_columns(operand) { tiling.tile_columns() } else { tiling.tile_rows };
+            tiling.slab * (points * operand.dtype.size() + VECTOR_BYTES)
         });
-        Self { shared_bytes: self.slabs_at + slabs.sum::<usize>(), ..self }
+        let turn_end = tiling.turn_at + self.turn_bytes(tiling.columns, tiling.tile_rows);
+        Tiling { shared_bytes: turn_end.max(tiling.slabs_at + slabs.sum::<usize>()), ..tiling }
     }
 }

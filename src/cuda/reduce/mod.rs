@@ -8,7 +8,7 @@ use super::form::{Access, Form, Loops, ensure_inner, vector_lanes, word_lanes};
 use super::recipe::Recipe;
 use super::source::state_bytes;
 use super::tuning::Card;
-use crate::layout::AxisSet;
+use crate::layout::{AxisSet, Dims};
 use crate::plan::{Nest, Reduction, Role};
 use crate::program::Action;
 
@@ -25,7 +25,7 @@ pub(super) fn prepare<'s>(
     epilogue: &'s mut Nest,
     card: &Card,
 ) -> Recipe<'s> {
-    let reduction = Reduction::arrange(body, axes, epilogue);
+    let reduction = Reduction::arrange_in(&order(body, axes), body, axes, epilogue);
     ensure_inner(epilogue, 0);
     let ordered = positions_rise(body, &reduction);
     let mut recipe = match reduction.reduced {
@@ -35,6 +35,23 @@ pub(super) fn prepare<'s>(
     };
     recipe.variant.ordered = ordered;
     recipe
+}
+
+/// The order in which the largest input lies. If it ignores the results' last axis, that comes just before the reduced
+/// ones, so that neighbouring threads share their loads and store neighbours.
+fn order(body: &Nest, axes: AxisSet) -> Dims {
+    let mut order = body.memory_order(body.leader());
+    let reduced = order.iter().rev().take_while(|&&axis| axes.contains(axis)).count();
+    let is_by_rows = reduced > 0 || order.iter().all(|&axis| !axes.contains(axis));
+    let kept = order.len() - reduced;
+    let last = (0..kept).filter(|&place| !axes.contains(order[place])).max_by_key(|&place| order[place]);
+    if let Some((place, leader)) = last.zip(body.leader())
+        && is_by_rows
+        && leader.strides[order[place]] == 0
+    {
+        order[place..kept].rotate_left(1);
+    }
+    order
 }
 
 /// Whether the reduced loops, as arranged, meet the folds' positions in rising order.

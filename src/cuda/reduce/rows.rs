@@ -23,6 +23,10 @@ pub(super) fn prepare<'s>(
     let packs = stretch.div_ceil(form.lanes);
     let mut in_flight = tuning::packs_in_flight(&form, tuning::REDUCE_BYTES_IN_FLIGHT, cost);
     let filling = floor_power_of_two(card.multiprocessors * 4 * THREADS / rows);
+    if in_flight == 2 && (3..=96).contains(&packs) && packs <= packs.next_power_of_two() / 4 * 3 {
+        // A third pack keeps a row just over a power of two from leaving half its group idle.
+        in_flight = 3;
+    }
     let group = if passes > 1 {
         // Finding a gathered row costs as much as a round, so few threads share one: 17.7 ms for 70,000 × 500 rows
         // of 784 with two rounds each, and 25 ms with one.

@@ -31,7 +31,7 @@ pub(crate) struct Sorted {
 }
 
 impl Sorted {
-    fn map(self, change: impl Fn(&Lazy) -> Lazy) -> Self {
+    pub fn map(self, change: impl Fn(&Lazy) -> Lazy) -> Self {
         Self { values: change(&self.values), positions: change(&self.positions) }
     }
 }
