@@ -8,6 +8,7 @@ use super::tuning::VECTOR_BYTES;
 use crate::plan::{Nest, Operand, Role};
 use crate::program::Action;
 
+/// How a pack's lanes lie in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Access {
     Same,
@@ -17,10 +18,13 @@ pub(super) enum Access {
     Staged,
 }
 
+/// The template arguments of a kernel's `Operand`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Class {
     pub access: Access,
+    /// Whether `access` holds over all the inner axes.
     pub flat: bool,
+    /// Whether every pack is one aligned vector.
     pub aligned: bool,
 }
 

@@ -74,7 +74,7 @@ impl Gpu {
         ensure!(ordinal < gpus, Device, "there is no GPU cuda:{ordinal}; the driver sees {gpus}");
         let opening = failed("open the GPU");
         let context = CudaContext::new(ordinal).map_err(&opening)?;
-        let (name, card) = (context.name().map_err(&opening)?, describe(&context).map_err(&opening)?);
+        let (name, card) = (context.name().map_err(&opening)?, read_card(&context).map_err(&opening)?);
         let architecture = card.architecture;
         ensure!(
             architecture >= MIN_ARCHITECTURE,
@@ -182,6 +182,7 @@ impl Gpu {
         unsafe { self.enqueue(launch, faults) }
     }
 
+    /// Finds or compiles a recipe's kernels, and lays out their arguments.
     fn ready(&self, recipe: &Recipe) -> Result<Launch> {
         let mut arguments = Arguments::default();
         recipe.write_arguments(Context::default(), &mut arguments);
@@ -288,7 +289,7 @@ impl Gpu {
     }
 }
 
-fn describe(context: &CudaContext) -> Result<Card, DriverError> {
+fn read_card(context: &CudaContext) -> Result<Card, DriverError> {
     let (major, minor) = context.compute_capability()?;
     Ok(Card {
         architecture: (10 * major + minor) as u32,
