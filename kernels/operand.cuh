@@ -41,7 +41,9 @@ template <class T, class Space, Access ACCESS, bool FLAT, bool ALIGNED, class Ba
 
     // `index(lane)` is the index of any other `take`. Unless the access is scattered, all lanes have the same.
     template <class Indexer> Base address(const Space& space, Base origin, Cursor at, int lane, Indexer index) const {
-        const i64 picked = ACCESS != Access::Scattered ? index(0) : lane == 0 || lane < at.count ? index(lane) : 0;
+        // Worked out even for a spare lane, since behind a branch it would share nothing with the takes that it feeds.
+        const i64 own = index(ACCESS == Access::Scattered ? lane : 0);
+        const i64 picked = ACCESS != Access::Scattered || lane == 0 || lane < at.count ? own : 0;
         return origin + picked * pitch + offset(space, at, lane);
     }
 

@@ -247,6 +247,12 @@ impl Device {
         self.0.ok_or_else(|| error!(Device, "this needs a GPU, and the device is the CPU"))
     }
 
+    /// Whether so many results of `[m, n, k]` products are quicker as a plain sum than through this device's library.
+    pub(crate) fn sums_products(&self, [m, n, k]: [usize; 3], results: usize) -> bool {
+        // cuBLAS spends 2 ns on a matrix however small, and pads a thin one to a tile.
+        self.is_cuda() && results >= 1 << 16 && k <= 8 && m.min(n) <= 8
+    }
+
     /// The type in which this device's library multiplies matrices of `dtype`.
     pub(crate) fn product_type(&self, dtype: DType) -> DType {
         if self.is_cuda() { dtype } else { dtype.working() }

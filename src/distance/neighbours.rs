@@ -10,11 +10,10 @@ use crate::array::{Array, Operand};
 use crate::dtype::{DType, Element, Scalar, Widen};
 use crate::error::{Result, Site, ensure};
 use crate::graph::arrange::{concat, integer};
-use crate::graph::order::Sorted;
+use crate::graph::order::{Groups, Sorted};
 use crate::graph::statistics::Slices;
 use crate::graph::{Lazy, data, evaluate, fetch};
 use crate::layout::{Axes, View};
-use crate::op::Reducer;
 use crate::plan::Pairwise;
 
 /// The most distances that are stored at a time. Queries are taken in bands that keep to it.
@@ -25,9 +24,6 @@ const LEAST_GROUP: usize = 128;
 
 /// With more data than this, the groups are visited in order, so that each is read from memory once.
 const CACHED_BYTES: usize = 32 << 20;
-
-/// A row up to this long is quicker to sort than to group.
-const SHORT_ROW: usize = 256;
 
 /// The distances from each row of `queries` to its `k` nearest rows of `data`, nearest first, and those rows' indices.
 ///
@@ -124,11 +120,12 @@ fn nearest(
     let (queries, points) = (formula.prepare(queries).evaluated(), formula.prepare(points).evaluated());
 
     // Larger groups leave fewer minima to choose from, but more points to look at again, at a cost for each feature.
-    let group = (n / (k * (1 + features / 8))).isqrt().next_power_of_two().max(LEAST_GROUP);
-    if !is_worth_grouping(n, k, group) {
+    let size = (n / (k * (1 + features / 8))).isqrt().next_power_of_two().max(LEAST_GROUP);
+    let groups = Groups { size, greatest: false };
+    if !groups.pay(n, k) {
         return exhaustively(&formula, &queries, &points, k);
     }
-    in_bands(&queries, n / group + (k + 1) * group, |band| checked_groups(&formula, band, &points, k, group))
+    in_bands(&queries, n / size + (k + 1) * size, |band| checked_groups(&formula, band, &points, k, groups))
 }
 
 /// Joins what `search` finds for bands of the queries, each of which makes it store `stored` distances.
@@ -152,7 +149,7 @@ fn in_bands(
 /// Looks at all of a query's distances. One kernel works them out by a uniform method, so equal points tie exactly.
 fn exhaustively(formula: &Formula, queries: &Points, points: &Points, k: usize) -> Result<[Lazy; 2]> {
     let (formula, n) = (formula.uniform(), points.features.node()?.shape[0]);
-    in_bands(queries, n, |band| evaluated(least(&all_pairs(&formula, band, points).stored(), k)?))
+    in_bands(queries, n, |band| evaluated(all_pairs(&formula, band, points).stored().top(k, -1, false)?))
 }
 
 /// Evaluates the values and positions into buffers of their own. The first `k` of a sort are a view, which would keep
@@ -170,10 +167,10 @@ fn checked_groups(
     queries: &Points,
     points: &Points,
     k: usize,
-    group: usize,
+    groups: Groups,
 ) -> Result<[Lazy; 2]> {
-    let minima = group_minima(formula, queries, points, group)?.evaluated();
-    let found = evaluated(by_groups(formula, queries, points, &minima, [k, k], group)?)?;
+    let minima = group_minima(formula, queries, points, groups)?.evaluated();
+    let found = evaluated(by_groups(formula, queries, points, &minima, [k, k], groups)?)?;
     let shape = &points.features.node()?.shape;
     if shape[1] <= Pairwise::UNIFORM_FEATURES {
         return Ok(found);
@@ -189,14 +186,8 @@ fn checked_groups(
     let queries = queries.map(|part| part.take(&rows, 0, None)).evaluated();
     // A few more groups are quick to look at. Many are ties.
     let again = if most <= 2 * k {
-        evaluated(by_groups(
-            formula,
-            &queries,
-            points,
-            &minima.take(&rows, 0, None).stored(),
-            [most, k],
-            group,
-        )?)?
+        let minima = minima.take(&rows, 0, None).stored();
+        evaluated(by_groups(formula, &queries, points, &minima, [most, k], groups)?)?
     } else {
         exhaustively(formula, &queries, points, k)?
     };
@@ -209,10 +200,10 @@ fn checked_groups(
     evaluated(Sorted { values: merged(0)?, positions: merged(1)? })
 }
 
-/// The distance from each query to the nearest point of each whole group of `group` points.
-fn group_minima(formula: &Formula, queries: &Points, points: &Points, group: usize) -> Result<Lazy> {
-    let grouped = points.map(|part| split(part, 0, group));
-    Ok(minima(&all_pairs(formula, &grouped, queries), 1)?.view(|from| View::permute(from, &[1, 0])))
+/// The distance from each query to the nearest point of each whole group.
+fn group_minima(formula: &Formula, queries: &Points, points: &Points, groups: Groups) -> Result<Lazy> {
+    let grouped = points.map(|part| groups.split(part, 0));
+    Ok(groups.extrema(&all_pairs(formula, &grouped, queries), 1)?.view(|from| View::permute(from, &[1, 0])))
 }
 
 /// The `k` nearest points of each query in its `picked` best groups, given its [`group_minima`].
@@ -222,22 +213,19 @@ fn by_groups(
     points: &Points,
     minima: &Lazy,
     [picked, k]: [usize; 2],
-    group: usize,
+    groups: Groups,
 ) -> Result<Sorted> {
     let features = points.features.node()?;
     let (rows, n) = (minima.node()?.shape[0], features.shape[0]);
+    let last = Lazy::full(features.device()?, &[rows, 1], Scalar::new((n / groups.size) as i64));
     let candidates = |best: &Lazy| {
-        let rest = Lazy::full(
-            features.device()?,
-            &[rows, usize::from(n % group > 0)],
-            Scalar::new((n / group) as i64),
-        );
-        let groups = if n % group > 0 { concat(&[best.clone(), rest], 1)?.stored() } else { best.clone() };
-        let distances = to_members(formula, queries, points, &groups, group)?;
-        let whole = distances.reshape(&[rows, groups.node()?.shape[1] * group]);
-        Ok(narrow(&whole, 1, 0, picked * group + n % group))
+        let rest = n % groups.size;
+        let wanted = if rest > 0 { concat(&[best.clone(), last.clone()], 1)?.stored() } else { best.clone() };
+        let distances = to_members(formula, queries, points, &wanted, groups.size)?;
+        let whole = distances.reshape(&[rows, wanted.node()?.shape[1] * groups.size]);
+        Ok(narrow(&whole, 1, 0, picked * groups.size + rest))
     };
-    least_of_groups(minima, group, candidates, [picked, k])
+    groups.top(minima, candidates, [picked, k])
 }
 
 /// The distances from each query to the members of its row of `groups`, as `[rows, groups, members]`. Members past the
@@ -269,68 +257,4 @@ fn to_members(
     let distances = between(queries.map(|part| part.take(&askers, 0, None)), &visits.values.cast(DType::I64));
     let places = shaped(&sorted(&visits.positions)?.positions);
     Ok(distances.stored().reshape(&[shape[0] * shape[1], group]).take(&places, 0, None).stored())
-}
-
-/// The `k` least of each row of a stored matrix. Groups make short work of a long row here too.
-fn least(values: &Lazy, k: usize) -> Result<Sorted> {
-    let len = values.node()?.shape[1];
-    let group = (len / k).isqrt().next_power_of_two();
-    if len <= SHORT_ROW || !is_worth_grouping(len, k, group) {
-        return values.top(k, -1, false);
-    }
-    least_of_groups(
-        &minima(&split(values, 1, group), 2)?,
-        group,
-        |best| with_rest(values, best, group),
-        [k, k],
-    )
-}
-
-/// Of each row, the members of the groups that `best` numbers, and then the values that are in no whole group.
-fn with_rest(values: &Lazy, best: &Lazy, group: usize) -> Result<Lazy> {
-    let (rows, len, k) = (values.node()?.shape[0], values.node()?.shape[1], best.node()?.shape[1]);
-    let members = split(values, 1, group).take_along_axis(&best.expand_dims(-1), 1, None);
-    let members = members.stored().reshape(&[rows, k * group]);
-    match len % group {
-        0 => Ok(members),
-        rest => concat(&[members, narrow(values, 1, len - rest, rest)], 1),
-    }
-}
-
-/// Whether a row's best groups are a small part of it.
-fn is_worth_grouping(len: usize, k: usize, group: usize) -> bool {
-    4 * k <= len / group
-}
-
-/// The `k` least of each row, given the `minima` of its whole groups. `candidates` takes `[rows, picked]` numbers of
-/// groups, and gives values as [`with_rest`] does.
-fn least_of_groups(
-    minima: &Lazy,
-    group: usize,
-    candidates: impl Fn(&Lazy) -> Result<Lazy>,
-    [picked, k]: [usize; 2],
-) -> Result<Sorted> {
-    let groups = minima.node()?.shape[1];
-    // In rising order, so that the candidates are too and the first of equals wins.
-    let best = least(minima, picked)?.positions.stored().sorted(-1)?.values.stored();
-    let Sorted { values, positions } = least(&candidates(&best)?, k)?;
-    let positions = positions.stored();
-    let slot = &positions / integer(group);
-    let chosen = best.take_along_axis(&slot.minimum(&integer(picked - 1)), -1, None);
-    let number = slot.less(&integer(picked)).select(&chosen, &integer(groups));
-    Ok(Sorted { values, positions: (number - slot) * integer(group) + positions })
-}
-
-/// Turns an axis of a matrix into two: its whole groups, and their members.
-fn split(matrix: &Lazy, axis: usize, group: usize) -> Lazy {
-    matrix.then(|node| {
-        let groups = node.shape[axis] / group;
-        let shape = [&node.shape[..axis], &[groups, group], &node.shape[axis + 1..]].concat();
-        Ok(narrow(matrix, 2 - axis, 0, groups * group).reshape(&shape))
-    })
-}
-
-/// NaN only where all the values are, since it sorts last.
-fn minima(values: &Lazy, axis: isize) -> Result<Lazy> {
-    Ok(Slices::new(values, &axis.into_list(), true)?.extremum(Reducer::Min)?.stored())
 }

@@ -69,6 +69,11 @@ tests! {
         }
     }
 
+    fn many_tiny_products(device) {
+        check::<f32>(&whole(device, &[7301, 3, 3])?.into(), &whole(device, &[7301, 3, 3])?.into())?;
+        check::<f32>(&whole(device, &[33_001, 3])?.into(), &whole(device, &[3, 2])?.into())?;
+    }
+
     fn the_highest_rank_multiplies(device) {
         let (a, b) = (whole::<f32>(device, &[2, 3, 4])?, whole::<f32>(device, &[4, 5])?);
         let shape = |last: [usize; 2]| [&[2][..], &[1; 13], &last].concat();

@@ -177,6 +177,14 @@ tests! {
         assert_eq!(cuarray::explain(device.ones::<f32>([9, 99])?.topk(3, 1))?.to_string().matches("sort").count(), 1);
     }
 
+    fn topk_of_many_values(device) {
+        let host = mixed::<f32>(14, &[4101, 129]);
+        let (values, positions) = sorted(&host, 0, |a, b| compare(b, a));
+        let top = eval(upload(device, &host)?.topk(9, 0))?;
+        assert_same(&top.0, &values.slice_axis(Axis(0), (..9).into()));
+        assert_same(&top.1, &positions.slice_axis(Axis(0), (..9).into()));
+    }
+
     fn searchsorted(device) {
         let values = mixed::<f32>(12, &[40, 25]);
         for length in [0, 1, 2, 7, 70_000] {

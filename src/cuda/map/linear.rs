@@ -38,9 +38,8 @@ pub(super) fn prepare<'s>(body: &'s Nest, card: &Card) -> Recipe<'s> {
 fn form(body: &Nest, output: usize, most: usize) -> (Form<'_>, bool) {
     let (widest, last) = (vector_lanes(body), body.extents.len() - 1);
     let plain = Form::new(body, Loops::new(0), widest.min(most));
-    // A pack that crosses rows has two indices, and so is gathered one element at a time.
-    let gathers_rows = |operand: &Operand| operand.pitch != 0 && operand.strides[last].abs() == 1;
-    if plain.stores_vectors() && !(plain.breaks && body.operands.iter().any(gathers_rows)) {
+    // In a pack that crosses rows, each lane of a `take` has to find its own row.
+    if plain.stores_vectors() && !(plain.breaks && body.operands.iter().any(|operand| operand.pitch != 0)) {
         return (plain, false);
     }
     if plain.lanes > 1 && body.extents[last] >= LONG_ROW * plain.lanes && body.operands[output].pitch == 0 {

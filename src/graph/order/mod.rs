@@ -2,9 +2,11 @@
 
 mod quantile;
 mod search;
+mod top;
 
 pub(crate) use quantile::Sample;
 pub(crate) use search::Runs;
+pub(crate) use top::Groups;
 
 use smallvec::smallvec;
 
@@ -15,10 +17,7 @@ use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::layout::{AxisSet, Dims, View, resolve_axis};
 use crate::op::{Reducer, Statistic};
-use crate::plan::{Ordered, Rank};
-
-/// Lines up to this long are sorted whole for their top few, which is one pass where a selection takes several.
-const SORTED_FOR_TOP: usize = 1024;
+use crate::plan::Ordered;
 
 /// Lines longer than this are gathered by a transposing copy if they lie across memory. A loop takes too few of them
 /// at a time to use the rest of what it fetches.
@@ -196,61 +195,5 @@ impl Lazy {
             let by_parts = re.less(&other_re) | (re.greater(&other_re).bitwise_invert() & im.less(&other_im));
             Ok(class.less(&other_class) | (class.equal(&other_class) & by_parts))
         })
-    }
-
-    /// The `k` greatest or least values along `axis`, from the most extreme on. NaN is the greatest of all, and of
-    /// equal values the first comes first.
-    pub fn top(&self, k: usize, axis: isize, greatest: bool) -> Result<Sorted> {
-        let node = self.node()?;
-        let axis = resolve_axis(axis, node.shape.len())?;
-        let extent = node.shape[axis];
-        ensure!(
-            k <= extent,
-            Value,
-            "k is {k}, but axis {axis} of shape {:?} has only {extent} values",
-            node.shape
-        );
-        if extent > SORTED_FOR_TOP && (1..=extent / 4).contains(&k) && !node.dtype.is_complex() {
-            return self.top_by_selection(k, axis, greatest);
-        }
-        // Results are copied, as views would keep whole sorted lines alive.
-        if !greatest {
-            return Ok(self.sorted(axis as isize)?.map(|part| part.narrowed(axis, 0, k).copy()));
-        }
-        // Sorting backwards and reading backwards leaves equal values in their order.
-        let top = self
-            .flipped(axis)
-            .sorted(axis as isize)?
-            .map(|part| part.narrowed(axis, extent - k, k).flipped(axis));
-        Ok(Sorted {
-            positions: top.positions.constant(extent as i64 - 1) - &top.positions,
-            values: top.values.copy(),
-        })
-    }
-
-    /// Finds the `k`th value, and sorts only those that beat it and as many of its equals as make up `k`.
-    fn top_by_selection(&self, k: usize, axis: usize, greatest: bool) -> Result<Sorted> {
-        let last = self.node()?.shape.len() - 1;
-        let axes = AxisSet::from_iter([axis]);
-        let values = self.gathered(axes).unwrap_or_else(|| self.stored().moved_last(axes));
-        let (keys, along) = (values.comparable(), AxisSet::from_iter([last]));
-        let node = keys.node()?;
-        let rank = Rank::at(if greatest { node.shape[last] - k } else { k - 1 });
-        let kth = keys
-            .ordered(Statistic::Value, Ordered::Select(along, rank), along.collapse(&node.shape), None)
-            .stored();
-        let (above, below) = (kth.sorts_before(&keys), keys.sorts_before(&kth));
-        let ties = (&above | &below).bitwise_invert();
-        let beats = if greatest { above } else { below };
-        let beaten = beats.reduce(Reducer::Sum, along, true, None).stored();
-        let kept =
-            beats | (&ties & (ties.scan(Reducer::Sum, -1) + &beaten).less_equal(&beaten.constant(k as u64)));
-
-        let shape = View::narrow(&node.shape, last, 0, k).shape;
-        let positions = Self::position(node.device()?, &node.shape, along);
-        let positions = positions.compact(&kept.stored(), shape.iter().product()).reshape(&shape).stored();
-        let top = values.take_along_axis(&positions, -1, None).top(k, -1, greatest)?;
-        let top = Sorted { positions: positions.take_along_axis(&top.positions, -1, None), ..top };
-        Ok(top.map(|part| part.moved_back(axis)))
     }
 }

@@ -7,6 +7,9 @@ use crate::graph::{Lazy, data, evaluate};
 use crate::layout::View;
 use crate::op::Reducer;
 
+/// The steps of a search that fit in one kernel. Left to itself, the planner would cut where more has to be stored.
+const STEPS_IN_A_KERNEL: usize = 8;
+
 fn integer(value: usize) -> Lazy {
     Lazy::scalar(Scalar::new(value as i64))
 }
@@ -22,20 +25,24 @@ impl Lazy {
                 node.shape
             );
             let (sorted, values) = (self.stored(), values.placed_on(node.device()?).reusable());
-            let mut first = Self::full(node.device()?, &values.node()?.shape, Scalar::new(0_i64));
+            let dtype = if u32::try_from(node.shape[0]).is_ok() { DType::U32 } else { DType::I64 };
+            let mut first = Self::full(node.device()?, &values.node()?.shape, Scalar::new(0).cast(dtype));
             // The place is at most `len` past `first`. Every value takes the same steps, so there is no loop to run.
-            let mut len = node.shape[0];
-            while len > 0 {
-                let probe = sorted.take(&(&first + integer(len.div_ceil(2) - 1)), 0, None);
+            let lengths = std::iter::successors(Some(node.shape[0]), |len| Some(len / 2));
+            for (step, len) in lengths.take_while(|&len| len > 0).enumerate() {
+                if step > 0 && step.is_multiple_of(STEPS_IN_A_KERNEL) {
+                    first = first.stored();
+                }
+                let past = |distance: usize| &first + first.constant(distance as i64);
+                let probe = sorted.take(&past(len.div_ceil(2) - 1), 0, None);
                 let passed = if right {
                     values.sorts_before(&probe).bitwise_invert()
                 } else {
                     probe.sorts_before(&values)
                 };
-                first = passed.select(&(&first + integer(len.div_ceil(2))), &first);
-                len /= 2;
+                first = passed.select(&past(len.div_ceil(2)), &first);
             }
-            Ok(first)
+            Ok(first.cast(DType::I64))
         })
     }
 }
