@@ -94,6 +94,22 @@ tests! {
         }
     }
 
+    fn bands_of_rows_join(device) {
+        // A narrow row takes a word of the CPU's packed mask, so few pixels make several bands.
+        at_densities(device, &[&[4200, 3], &[300, 15, 2]])?;
+    }
+
+    #[alone]
+    fn scratch_counts_towards_the_memory_limit(device) {
+        let mask = (device.arange(0, 1 << 18, 1)? & 1).equal(0).eval()?;
+        device.release_cached_memory()?;
+        device.set_memory_limit(Some(device.memory_stats().in_use + (1 << 20) + 1000));
+        let outcome = label(&mask);
+        device.set_memory_limit(None);
+        crate::support::assert_error(outcome, cuarray::ErrorKind::OutOfMemory, &["label"]);
+        assert_eq!(label(&mask)?.1, 1 << 17);
+    }
+
     fn many_blocks(device) {
         // Bands of 3 rows and 2 columns with gaps between, so that the numbers follow from the coordinates.
         let (rows, columns) = if device.is_cuda() { (4000, 3003) } else { (1000, 903) };
