@@ -81,6 +81,30 @@ tests! {
         assert_same(&a.reshape(&shape([3, 4])[..]).matmul(&b), &expected);
     }
 
+    fn vectors_and_tiny_factors(device) {
+        let shapes: [(&[usize], &[usize]); 10] = [
+            (&[1030, 2, 3], &[1030, 3, 2]),
+            (&[3, 4133], &[4133]), (&[2, 5, 16], &[2, 16, 1]), (&[263], &[263, 17]), (&[2, 1, 3], &[2, 3, 2051]),
+            (&[70, 3], &[3, 4]), (&[9, 3, 3], &[9, 3, 3]), (&[2, 1, 2, 4], &[5, 4, 2]), (&[3, 1], &[6, 1, 2]), (&[6, 2], &[2]),
+        ];
+        for (a, b) in shapes {
+            check::<f32>(&whole(device, a)?.into(), &whole(device, b)?.into())?;
+        }
+        let x = whole::<f64>(device, &[37, 41])?;
+        for (a, b) in [(x.t(), x.slice(s![.., 2])), (x.slice(s![1]), x.t()), (x.slice(s![.., 3..6]), x.slice(s![..2, ..3]).t())] {
+            check(&a, &b)?;
+        }
+    }
+
+    fn threads_do_not_change_a_product(device) {
+        for (a, b) in [([270, 300], [300, 261]), ([1, 500], [500, 2500]), ([2500, 500], [500, 1])] {
+            let [a, b] = [a, b].map(|shape| upload(device, &random::<f32>(1, &shape, -1.0, 1.0)));
+            let product = a?.matmul(b?);
+            let on = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| product.to_vec());
+            assert!(on(1)? == on(3)?, "of shape {:?}", product.shape());
+        }
+    }
+
     fn any_view_or_expression_is_a_factor(device) {
         let (x, cube) = (whole::<f64>(device, &[12, 12])?, whole::<f64>(device, &[6, 6, 6])?);
         let factors = [

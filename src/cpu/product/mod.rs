@@ -1,4 +1,6 @@
-//! Matrix products, by `matrixmultiply`, a tile of the result at a time.
+//! Matrix products: by `matrixmultiply`, a tile of the result at a time, unless they are too thin to repay its packing.
+
+mod thin;
 
 use matrixmultiply::CGemmOption::Standard;
 use matrixmultiply::{cgemm, dgemm, sgemm, zgemm};
@@ -7,7 +9,8 @@ use super::threads::Threads;
 use crate::dtype::DType;
 use crate::plan::{Matrix, Product};
 
-/// Rows and columns: enough that packing the factors for each tile costs little.
+/// Rows and columns: enough that packing the factors for each tile costs little. They are multiples of the
+/// library's own, so neighbouring tiles give the same bits together as apart.
 const TILE: [usize; 2] = [256, 256];
 
 /// Products of elements in one addition's time.
@@ -16,14 +19,21 @@ const PRODUCTS_PER_WORK: usize = 8;
 /// # Safety
 /// The matrices are in host memory, and no one else uses the results'. They are not half precision.
 pub(super) unsafe fn run(product: &Product) {
+    // SAFETY: the same contract.
+    if unsafe { thin::run(product) } {
+        return;
+    }
     let ([m, n, k], size) = (product.extents, product.dtype.size() as isize);
     let (down, across) = (m.div_ceil(TILE[0]), n.div_ceil(TILE[1]));
     let threads = Threads::for_work(product.count() * m * n * k / PRODUCTS_PER_WORK);
     let grain = (TILE[0] * TILE[1] / (m * n * k)).max(1);
-    threads.share(product.count() * down * across, grain, &|tiles| {
-        for tile in tiles {
+    threads.share(product.count() * down * across, grain, &|mut tiles| {
+        while !tiles.is_empty() {
+            let tile = tiles.start;
             let (row, column) = (tile / across % down * TILE[0], tile % across * TILE[1]);
-            let (m, n) = (TILE[0].min(m - row), TILE[1].min(n - column));
+            let is_whole = (row, column) == (0, 0) && tiles.len() >= down * across;
+            let (m, n) = if is_whole { (m, n) } else { (TILE[0].min(m - row), TILE[1].min(n - column)) };
+            tiles.start += if is_whole { down * across } else { 1 };
             let corner = |Matrix { address, strides: [down, across] }, row: usize, column: usize| {
                 let elements = row as isize * down + column as isize * across;
                 (address.wrapping_add_signed(elements * size), down, across)
