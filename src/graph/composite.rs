@@ -5,8 +5,11 @@ use std::f64::consts::LN_2;
 use num_complex::Complex64;
 
 use super::{Fault, Lazy, complex};
-use crate::dtype::Scalar;
+use crate::dtype::{DType, Scalar};
 use crate::error::{Result, Site, ensure};
+
+/// Powers of narrow floats up to this one are products in `f64`, which are quicker than `pow` and as exact.
+const MULTIPLIED_POWERS: u32 = 16;
 
 impl Lazy {
     /// `site` is blamed for a negative exponent in an array of integers.
@@ -34,6 +37,10 @@ impl Lazy {
             if !node.dtype.is_inexact() {
                 ensure_natural(exponent.into())?;
             }
+            let is_narrow_float = node.dtype.working() == DType::F32;
+            if is_narrow_float && !matches!(exponent, 0 | 2) && exponent.unsigned_abs() <= MULTIPLIED_POWERS {
+                return Ok(self.cast(DType::F64).multiplied(exponent).cast(node.dtype));
+            }
             let fits = Scalar::new(exponent).cast(node.dtype).get::<f64>() == f64::from(exponent);
             let base = if fits { self.clone() } else { self.cast(node.dtype.widest()) };
             let power = if node.dtype.is_complex() && exponent != 2 {
@@ -43,6 +50,16 @@ impl Lazy {
             };
             Ok(power.cast(node.dtype))
         })
+    }
+
+    /// A power other than 0, by squaring.
+    fn multiplied(&self, exponent: i32) -> Self {
+        match exponent {
+            1 => self.clone(),
+            _ if exponent < 0 => self.multiplied(-exponent).reciprocal(),
+            _ if exponent % 2 == 0 => self.multiplied(exponent / 2).square(),
+            _ => self.multiplied(exponent - 1) * self,
+        }
     }
 
     pub fn logaddexp(&self, other: &Self) -> Self {

@@ -85,6 +85,15 @@ tests! {
         assert_eq!((i.powi(3).item()?, i.powi(-2).item()?), (c32(0.0, -1.0), c32(-1.0, 0.0)));
     }
 
+    fn small_powers_of_floats_round_once(device) {
+        let values = [1.1_f32, -0.7, 0.0, -0.0, 3e30, -2e-30, f32::INFINITY, f32::NEG_INFINITY, f32::NAN];
+        let x = device.array(&values, [values.len()])?;
+        for n in [-16, -3, 1, 5] {
+            let expected = values.map(|x| f64::from(x).powf(n.into()) as f32);
+            assert_eq!(format!("{:?}", x.powi(n).to_vec()?), format!("{expected:?}"), "to the power {n}");
+        }
+    }
+
     fn complex_powi_is_pow(device) {
         let z = device.array(&[c32(0.0, 0.0), c32(0.6, -0.8), c32(f32::INFINITY, 1.0), c32(-1.0, 0.0)], [4])?;
         for n in [-100, -3, 0, 1, 3, 99, 100] {
