@@ -253,6 +253,11 @@ impl Device {
         self.is_cuda() && results >= 1 << 16 && k <= 8 && m.min(n) <= 8
     }
 
+    /// Whether the last position of a map wins, where several store to one element.
+    pub(crate) fn stores_in_order(&self) -> bool {
+        !self.is_cuda()
+    }
+
     /// The type in which this device's library multiplies matrices of `dtype`.
     pub(crate) fn product_type(&self, dtype: DType) -> DType {
         if self.is_cuda() { dtype } else { dtype.working() }

@@ -68,7 +68,7 @@ pub(crate) enum Action {
         fold: u16,
     },
     /// Writes `value` where `Load` would read. Stores come last, so a program may overwrite what it loads.
-    /// Positions that store to the same element store the same value.
+    /// Positions that store to the same element store the same value, except in a map on the CPU.
     Store {
         operand: u16,
         index: Option<Reg>,

@@ -216,7 +216,7 @@ impl Device {
     #[doc(alias = "identity")]
     #[track_caller]
     pub fn eye<T: Element>(&self, n: usize) -> Result<Array<T>> {
-        create("eye", ranges::eye(self, n).cast(T::DTYPE))
+        create("eye", Lazy::attempt(|| ranges::eye(self, n, T::DTYPE)))
     }
 
     #[track_caller]

@@ -14,6 +14,7 @@ mod interpreter;
 mod reducers;
 
 mod folding;
+mod pieces;
 mod tiling;
 
 mod map;

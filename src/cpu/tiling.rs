@@ -6,6 +6,9 @@ use super::interpreter::{Grid, Tile};
 use super::tuning::{LONG_ROW, NARROW_TILE, TILE, TRANSPOSED_TILE};
 use crate::plan::{Nest, Role};
 
+/// The longest row that is one tile for the sake of its indices.
+const WHOLE_ROW: usize = 1 << 13;
+
 /// How many positions a tile of this nest should have.
 pub fn tile_size(nest: &Nest) -> usize {
     if nest.program.iter().all(|instr| instr.dtype.size() <= 4) { NARROW_TILE } else { TILE }
@@ -34,6 +37,8 @@ impl Tiling {
         let tile = if rank > 1 && columns > LONG_ROW && bring_crossing_axis_inward(nest) {
             let height = nest.extents[rank - 2].clamp(1, TRANSPOSED_TILE[0]);
             [height, (TRANSPOSED_TILE[0] / height * TRANSPOSED_TILE[1]).min(columns)]
+        } else if rows > 1 && (size..=WHOLE_ROW).contains(&columns) && repeats_indices(nest, split) {
+            [1, columns]
         } else if rows == 1 || columns >= size {
             [1, columns.clamp(1, size)]
         } else {
@@ -63,6 +68,14 @@ impl Tiling {
             Tile { row, column, rows: height.min(self.rows - row), columns: width.min(self.columns - column) }
         })
     }
+}
+
+/// Whether indices may be the same in every row, or all along each. Tiles that span the rows work out fewest.
+fn repeats_indices(nest: &Nest, split: usize) -> bool {
+    let stays = |strides: &[isize]| strides.iter().all(|&stride| stride == 0);
+    let repeats = |strides: &[isize]| stays(&strides[..split]) != stays(&strides[split..]);
+    nest.operands.iter().any(|picked| picked.pitch != 0)
+        && nest.operands.iter().any(|index| index.pitch == 0 && repeats(&index.strides))
 }
 
 /// If an operand's neighbours in memory lie along an outer axis, makes that the last axis but one.

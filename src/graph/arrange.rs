@@ -68,9 +68,18 @@ impl Lazy {
             for axis in (0..shape.len()).filter(|&axis| widths[axis] != (0, 0)) {
                 let extent = node.shape[axis];
                 ensure!(extent > 0, Value, "axis {axis} is empty, so only a constant can pad it");
-                let positions = Self::iota(node.device()?, shape[axis]) - integer(widths[axis].0);
                 let reach = widths[axis].0.max(widths[axis].1);
-                padded = padded.take(&boundary.fold(positions, extent, reach), axis as isize, None);
+                // Indices for every element are computed in place. A vector of them is stored, to divide only once.
+                let mut spanned = if reach < extent {
+                    padded.node()?.shape.clone()
+                } else {
+                    Dims::from_elem(1, shape.len())
+                };
+                spanned[axis] = shape[axis];
+                let positions = Self::position(node.device()?, &spanned, AxisSet::from_iter([axis]))
+                    - integer(widths[axis].0);
+                padded =
+                    padded.take_along_axis(&boundary.fold(positions, extent, reach), axis as isize, None);
             }
             Ok(padded)
         })

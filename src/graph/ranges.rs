@@ -2,11 +2,11 @@
 
 use num_complex::Complex64;
 
-use super::Lazy;
+use super::{Lazy, data};
 use crate::device::Device;
 use crate::dtype::{DType, Scalar};
 use crate::error::{Result, ensure};
-use crate::layout::AxisSet;
+use crate::layout::{AxisSet, View, checked_size};
 
 impl Lazy {
     /// `0..len`, as `i64`s.
@@ -52,7 +52,10 @@ pub(crate) fn linspace(device: &Device, first: Scalar, last: Scalar, len: usize)
     positions.equal(&positions.constant(gaps as u64)).select(&Lazy::scalar(last), &values)
 }
 
-pub(crate) fn eye(device: &Device, n: usize) -> Lazy {
-    let [row, column] = [0, 1].map(|axis| Lazy::position(device, &[n, n], AxisSet::from_iter([axis])));
-    row.equal(&column)
+pub(crate) fn eye(device: &Device, n: usize, dtype: DType) -> Result<Lazy> {
+    let [zero, one] = [0, 1].map(|value| Scalar::new(value).cast(dtype));
+    let mut flat = Lazy::from(data(&Lazy::full(device, &[checked_size(&[n, n])?], zero))?);
+    let diagonal = View::slice(&[n * n], crate::s![..;n + 1].as_ref())?;
+    flat.write(&diagonal.into(), Lazy::scalar(one))?;
+    Ok(flat.reshape(&[n, n]))
 }

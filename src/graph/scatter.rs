@@ -1,11 +1,17 @@
-//! `put` and `add_at`. Duplicate indices are settled before anything is stored, so no result depends on timing.
+//! `put` and `add_at`. Duplicate indices are settled before threads store anything, so no result depends on timing.
 
 use super::write::Part;
-use super::{Fault, Lazy, data};
+use super::{Fault, Lazy, data, fetch};
 use crate::dtype::DType;
 use crate::error::{Result, Site, ensure};
-use crate::layout::{AxisSet, Dims, View, checked_size, resolve_axis};
+use crate::layout::{AxisSet, Dims, MAX_RANK, View, checked_size, resolve_axis};
 use crate::op::Reducer;
+
+/// Slices of this many neighbouring elements, with the second many in all, repay sorting their indices.
+const WIDE_SLICES: [usize; 2] = [32, 1 << 20];
+
+/// The most reads for each value, padding included, at which gathering slices beats scattering their elements.
+const MOST_READS: usize = 12;
 
 /// Values, and the positions along an axis that they go to.
 struct Updates {
@@ -66,14 +72,24 @@ impl Updates {
                 let equals = indices.along(0, 2).equal(indices).select(&places, &places.constant(0));
                 equals.reduce(Reducer::Max, AxisSet::from_iter([1]), false, None)
             } else {
-                places.segment(Reducer::Max, indices, self.extent).take(indices, 0, None)
+                self.last_places().take(indices, 0, None)
             })
+        })
+    }
+
+    /// For each position along the axis, the place of the last index that names it, or a negative number.
+    fn last_places(&self) -> Lazy {
+        self.indices.then(|node| {
+            Ok(Lazy::iota(node.device()?, self.count()).segment(Reducer::Max, &self.indices, self.extent))
         })
     }
 
     /// The sums of the values, in the widest type, at `len` positions along the axis. `groups` says where each goes.
     fn totals(&self, groups: &Lazy, len: usize) -> Lazy {
         self.indices.then(|node| {
+            if let Some(totals) = self.gathered_totals(groups, len)? {
+                return Ok(totals);
+            }
             let shape = View::replace_axis(&self.shape, self.axis, &[len]).shape;
             let keys = self.pick(&Lazy::position(node.device()?, &shape, (0..shape.len()).collect()), groups);
             let sum = |values: &Lazy| values.segment(Reducer::Sum, &keys, shape.iter().product());
@@ -87,6 +103,39 @@ impl Updates {
             Ok(totals.reshape(&shape))
         })
     }
+
+    /// [`Self::totals`] as a reduction over a table of each group's members, if the slices are wide and no group is
+    /// much larger than the rest. It waits for the device to count them.
+    fn gathered_totals(&self, groups: &Lazy, len: usize) -> Result<Option<Lazy>> {
+        let [width, size] = [self.axis + 1, 0].map(|from| self.shape[from..].iter().product::<usize>());
+        if width < WIDE_SLICES[0] || size < WIDE_SLICES[1] {
+            return Ok(None);
+        }
+        let groups = Lazy::from(data(groups)?);
+        let sizes = Lazy::from(data(&groups.count_keys(len))?);
+        let largest =
+            fetch::<i64>(&sizes.reduce(Reducer::Max, AxisSet::from_iter([0]), false, None))?[0] as usize;
+        if largest.saturating_mul(len) > self.count().saturating_mul(MOST_READS)
+            || self.shape.len() == MAX_RANK
+        {
+            return Ok(None);
+        }
+        let ranks = Lazy::iota(groups.node()?.device()?, largest);
+        let starts = (sizes.scan(Reducer::Sum, 0) - &sizes).expand_dims(1);
+        let is_padding = ranks.greater_equal(&sizes.expand_dims(1)).stored();
+        // All the padding reads one slice, which stays in the cache.
+        let places = is_padding.select(&ranks.constant(0), &(starts + &ranks));
+        let members = groups.sorted(0)?.positions.take(&places, 0, None).stored();
+        let mut aligned = Dims::from_elem(1, self.shape.len() + 1 - self.axis);
+        aligned[..2].copy_from_slice(&[len, largest]);
+        let terms = self.pick(&self.values, &members).cast(self.values.node()?.dtype.widest());
+        Ok(Some(terms.reduce(
+            Reducer::Sum,
+            AxisSet::from_iter([self.axis + 1]),
+            false,
+            Some(&is_padding.reshape(&aligned)),
+        )))
+    }
 }
 
 /// `old + totals`, rounded once.
@@ -97,14 +146,25 @@ fn add_totals(old: &Lazy, totals: &Lazy) -> Lazy {
 }
 
 impl Lazy {
+    fn everything(&self) -> Result<Part> {
+        Ok(View::slice(&self.node()?.shape, &[])?.into())
+    }
+
     /// Assigns to the entries of this data at `indices` along `axis`. Of equal indices, the last wins.
     pub fn put(&mut self, indices: Self, values: Self, axis: isize, site: Site) -> Result<()> {
         let mut updates = Updates::new(self, indices, values, axis, site)?;
-        let part = updates.part(self)?;
-        let values = if updates.varies {
-            updates.pick(&updates.values, &updates.winners())
+        let (part, values) = if !updates.varies {
+            (updates.part(self)?, updates.values.clone())
+        } else if self.node()?.device()?.stores_in_order() {
+            // That holds for a map, so the values may not be a fold's epilogue.
+            (updates.part(self)?, updates.values.reusable())
+        } else if (1..=updates.count()).contains(&updates.extent) && updates.axis + 1 == updates.shape.len() {
+            // Each element fetches its own value, which is one scattered access where storing them takes three.
+            let places = Lazy::from(data(&updates.last_places())?);
+            let values = updates.pick(&updates.values, &places.maximum(&places.constant(0)));
+            (self.everything()?, places.signbit().select(self, &values))
         } else {
-            updates.values.clone()
+            (updates.part(self)?, updates.pick(&updates.values, &updates.winners()))
         };
         drop(updates);
         self.write(&part, values)
@@ -114,8 +174,7 @@ impl Lazy {
     pub fn add_at(&mut self, indices: Self, values: Self, axis: isize, site: Site) -> Result<()> {
         let mut updates = Updates::new(self, indices, values, axis, site)?;
         let (part, sums) = if updates.extent <= updates.count() {
-            let everything = View::slice(&self.node()?.shape, &[])?.into();
-            (everything, add_totals(self, &updates.totals(&updates.indices, updates.extent)))
+            (self.everything()?, add_totals(self, &updates.totals(&updates.indices, updates.extent)))
         } else {
             // A total for each index takes less room than one for each position. Equal indices share the winner's.
             let part = updates.part(self)?;

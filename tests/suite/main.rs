@@ -37,6 +37,7 @@ mod operators;
 mod placement;
 mod properties;
 mod random;
+mod rearranged;
 mod repeats;
 mod scans;
 mod sharing;

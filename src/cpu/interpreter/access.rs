@@ -5,11 +5,17 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering};
 
 use smallvec::SmallVec;
 
-use super::{Grid, Register, Tile, with_word};
+use super::strided::{Strided, copy};
+use super::{Grid, Kernel, Register, Tile, with_word};
 use crate::cpu::lookahead::prefetch;
-use crate::cpu::tuning::{LINES_AHEAD, LONG_ROW};
+use crate::cpu::scratch::CACHE_LINE;
+use crate::cpu::tuning::LONG_ROW;
 use crate::op::lanes::vectorized;
 use crate::plan::{Operand, Role};
+
+/// The bytes of a table from which picks mostly miss the cache, and how many picks ahead memory is then asked for.
+const FAR: usize = 2 << 20;
+const PICKS_AHEAD: usize = 48;
 
 /// An operand's offsets along one group of axes, merged as far as its own strides allow.
 struct Walk {
@@ -85,8 +91,22 @@ pub struct Access {
     origin: usize,
     size: usize,
     pitch: isize,
+    /// The bytes over which its index ranges.
+    reach: usize,
+    /// Whether other threads may store to the elements that this one does.
+    is_contended: bool,
     rows: Walk,
     columns: Walk,
+}
+
+impl Kernel {
+    /// Lets scattered stores be ordinary ones.
+    ///
+    /// # Safety
+    /// Only one thread runs the kernel.
+    pub unsafe fn run_alone(&mut self) {
+        self.accesses.iter_mut().for_each(|access| access.is_contended = false);
+    }
 }
 
 impl Access {
@@ -96,6 +116,11 @@ impl Access {
             origin: if operand.role == Role::Position { operand.offset as usize } else { operand.address() },
             size: operand.dtype.size(),
             pitch: operand.pitch,
+            is_contended: true,
+            reach: match operand.role {
+                Role::Position => 0,
+                _ => operand.choices.saturating_mul(operand.pitch.unsigned_abs() * operand.dtype.size()),
+            },
             rows: Walk::new(extents, &operand.strides, grid.rows.clone()),
             columns: Walk::new(extents, &operand.strides, grid.columns.clone()),
         }
@@ -157,6 +182,9 @@ impl Access {
         visit: impl Fn(*mut W, isize) + Copy,
     ) {
         let (row_stride, stride, pitch) = (self.rows.stride, self.columns.stride, self.pitch);
+        let (origin, reach) = (self.origin, self.reach);
+        let address =
+            move |offset: isize| origin.wrapping_add_signed(offset.wrapping_mul(size_of::<W>() as isize));
         self.for_each_patch(tile, &mut |Patch { offset, at }| {
             vectorized!(false, {
                 for row in at.row..at.row + at.rows {
@@ -164,16 +192,36 @@ impl Access {
                     let mut offset = offset + (row - at.row) as isize * row_stride;
                     if let Index::Each(indices) = index {
                         let indices = indices.row::<i64>(row, tile.columns).wrapping_add(at.column);
-                        for i in 0..at.columns {
-                            // SAFETY: the patch is inside the tile.
-                            let picked = unsafe { indices.add(i).read() } as isize * pitch;
-                            visit(elements.wrapping_add(i), offset + i as isize * stride + picked);
+                        // SAFETY: the patch is inside the tile.
+                        let picked = |i| {
+                            offset + i as isize * stride + unsafe { indices.add(i).read() } as isize * pitch
+                        };
+                        let mut done = 0;
+                        if reach >= FAR {
+                            done = at.columns.saturating_sub(PICKS_AHEAD);
+                            for i in 0..done {
+                                prefetch(address(picked(i + PICKS_AHEAD)), 1);
+                                visit(elements.wrapping_add(i), picked(i));
+                            }
+                        } else if row_stride != 0 && pitch == 1 && reach <= 2 * at.columns * size_of::<W>() {
+                            // Most of each row is picked, in an order that the CPU cannot foresee.
+                            let next = address(offset + row_stride);
+                            for line in 0..(reach / CACHE_LINE).min(at.columns / 8) {
+                                prefetch(next + line * CACHE_LINE, 1);
+                                (done..done + 8).for_each(|i| visit(elements.wrapping_add(i), picked(i)));
+                                done += 8;
+                            }
                         }
+                        (done..at.columns).for_each(|i| visit(elements.wrapping_add(i), picked(i)));
                         continue;
                     }
                     if let Index::Rows(indices) = index {
                         // SAFETY: likewise.
                         offset += unsafe { indices.add(row).read() } as isize * pitch;
+                    }
+                    if stride == 1 {
+                        (0..at.columns).for_each(|i| visit(elements.wrapping_add(i), offset + i as isize));
+                        continue;
                     }
                     for i in 0..at.columns {
                         visit(elements.wrapping_add(i), offset + i as isize * stride);
@@ -267,7 +315,11 @@ impl Access {
         // SAFETY: the caller vouches for both ends, and elements are aligned to their size.
         with_word!(self.size, W => unsafe {
             let origin = self.origin as *mut W;
-            self.for_each::<W>(tile, index, value, move |held, at| held.read().store_shared(origin.offset(at)));
+            if self.is_contended {
+                self.for_each::<W>(tile, index, value, move |held, at| held.read().store_shared(origin.offset(at)));
+            } else {
+                self.for_each::<W>(tile, index, value, move |held, at| origin.offset(at).write(held.read()));
+            }
         })
     }
 }
@@ -299,93 +351,4 @@ impl Shared for [u64; 2] {
             unsafe { half.store_shared(to.cast::<u64>().add(i)) };
         }
     }
-}
-
-/// A matrix in memory.
-#[derive(Clone, Copy)]
-struct Strided {
-    start: *mut u8,
-    /// In elements.
-    strides: [isize; 2],
-}
-
-/// Repeats each of the tile's `rows` values along its row.
-///
-/// # Safety
-/// `values` has an element of `size` bytes for each row, and `out` is a register of the tile.
-pub unsafe fn spread(size: usize, values: *mut u8, out: *mut u8, tile: Tile) {
-    /// Rows this short are written whole, with shuffles.
-    unsafe fn repeat<W: Copy, const N: usize>(values: *const u8, out: *mut u8, rows: usize) {
-        let (values, out) = (values.cast::<W>(), out.cast::<[W; N]>());
-        vectorized!(false, {
-            for row in 0..rows {
-                // SAFETY: `spread`'s caller vouches for both.
-                unsafe { out.add(row).write([values.add(row).read(); N]) };
-            }
-        });
-    }
-    let from = Strided { start: values, strides: [1, 0] };
-    let to = Strided { start: out, strides: [tile.columns as isize, 1] };
-    // SAFETY: the caller vouches for both.
-    with_word!(size, W => unsafe {
-        match tile.columns {
-            2 => repeat::<W, 2>(values, out, tile.rows),
-            3 => repeat::<W, 3>(values, out, tile.rows),
-            4 => repeat::<W, 4>(values, out, tile.rows),
-            _ => copy::<W>(from, to, [tile.rows, tile.columns]),
-        }
-    })
-}
-
-/// # Safety
-/// Both matrices have this size, and they do not overlap.
-#[inline(never)]
-unsafe fn copy<W: Copy>(mut from: Strided, mut to: Strided, mut size: [usize; 2]) {
-    // The inner loop should be long, and should not step a cache line at a time if it need not.
-    let reach = |axis: usize| from.strides[axis].unsigned_abs().max(to.strides[axis].unsigned_abs());
-    let is_short = size[1] < 8 && size[0] > size[1];
-    if is_short || (size[0] >= 16 && reach(1) > 4 && reach(0) < reach(1)) {
-        from.strides.reverse();
-        to.strides.reverse();
-        size.reverse();
-    }
-    let [rows, columns] = size;
-    // The CPU cannot foresee short lines that lie far apart.
-    let is_jumping =
-        from.strides[1] == 1 && columns <= LONG_ROW && from.strides[0].unsigned_abs() > 2 * LONG_ROW;
-    // Each constant stride gets a loop of its own, with vector loads and shuffles.
-    macro_rules! lines {
-        ($from:expr, $to:expr) => {
-            for row in 0..rows as isize {
-                // SAFETY: the row is inside both matrices.
-                unsafe {
-                    let (source, target) = (
-                        from.start.cast::<W>().offset(row * from.strides[0]),
-                        to.start.cast::<W>().offset(row * to.strides[0]),
-                    );
-                    if is_jumping {
-                        prefetch(
-                            source.wrapping_offset(LINES_AHEAD * from.strides[0]) as usize,
-                            columns * size_of::<W>() + 1,
-                        );
-                    }
-                    for i in 0..columns as isize {
-                        target.offset(i * $to).write(source.offset(i.wrapping_mul($from)).read());
-                    }
-                }
-            }
-        };
-    }
-    vectorized!(
-        size_of::<W>() == 4 || size_of::<W>() == 8,
-        match (from.strides[1], to.strides[1]) {
-            (1, 1) => lines!(1, 1),
-            (0, 1) => lines!(0, 1),
-            (-1, 1) => lines!(-1, 1),
-            (2, 1) => lines!(2, 1),
-            (3, 1) => lines!(3, 1),
-            (4, 1) => lines!(4, 1),
-            (from_stride, to_stride) => lines!(from_stride, to_stride),
-        }
-    );
 }

@@ -5,8 +5,9 @@ use std::sync::atomic::AtomicI64;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::access::{Index, spread};
+use super::access::Index;
 use super::kernel::{Code, Fold, Id, Kernel, Task, Varies};
+use super::strided::spread;
 use super::{Register, Tile, builtins};
 use crate::cpu::lookahead::Lookahead;
 use crate::cpu::reducers::Batch;

@@ -8,6 +8,9 @@ mod builtins;
 mod direct;
 mod kernel;
 mod machine;
+mod strided;
+#[cfg(target_arch = "x86_64")]
+mod transpose;
 
 use std::ops::Range;
 
