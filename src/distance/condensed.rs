@@ -94,10 +94,10 @@ fn condensed(x: &Lazy, metric: Metric, options: &Options, dtype: DType, site: Si
     let thickness = n.div_ceil(MOST_BANDS).max(THINNEST_BAND);
     let bands = (0..n.max(1)).step_by(thickness).map(|start| {
         let from_start = |len: usize| points.map(|part| narrow(part, 2, start, len.min(n - start)));
-        above_diagonal(&all_pairs(&formula, &from_start(thickness), &from_start(n)))
+        all_pairs(&formula, &from_start(thickness), &from_start(n))
     });
-    let condensed = concat(&bands.collect::<Result<Vec<_>>>()?, 0)?;
-    Ok(condensed.standing_for(|| all_pairs(&formula, &points, &points)))
+    let bands: Vec<_> = bands.collect();
+    Ok(concat(&bands.iter().map(above_diagonal).collect::<Result<Vec<_>>>()?, 0)?.standing_for(&bands))
 }
 
 /// How many entries above the diagonal the rows before `row` have, in a matrix of `columns` columns.

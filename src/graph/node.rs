@@ -62,7 +62,7 @@ pub(crate) enum Kind {
     },
     /// A view of the input, once that is evaluated into a row-major buffer. This is where fusion stops.
     ///
-    /// A second input is never evaluated through this node: see [`Lazy::standing_for`](super::Lazy::standing_for).
+    /// Any later inputs are not evaluated through this node: see [`Lazy::standing_for`](super::Lazy::standing_for).
     Stored(Layout),
     Scalar(Scalar),
     /// Each element's offset in this layout, as an `i64`.

@@ -7,10 +7,11 @@ use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
 use super::Lazy;
-use super::arrange::integer;
+use super::arrange::{concat, integer};
 use super::cuts::NodeSet;
 use super::node::{Inputs, Kind, Node, Over};
-use crate::layout::{AxisSet, Layout, dims};
+use crate::error::Result;
+use crate::layout::{AxisSet, Dims, Layout, broadcast_shapes, dims};
 use crate::op::Reducer;
 
 /// Fewer entries cost less to store than more kernels do.
@@ -22,106 +23,139 @@ const SHORTEST_ROW: usize = 16;
 /// How far below a reduction its matrix is looked for. Longer work is cut into several kernels anyway.
 const MOST_NODES: usize = 200;
 
-/// The axis to reduce before the others.
+/// How values are cut into the rows that are reduced first.
 pub(super) struct Rows {
-    axis: usize,
-    pub len: usize,
-    /// Where the values are a square matrix of which only the part above the diagonal counts: the rest of it.
-    outside: Option<Lazy>,
+    len: usize,
+    form: Form,
+}
+
+enum Form {
+    /// The rows lie along this axis.
+    Matrix { axis: usize },
+    /// The values are the part of a square matrix above its diagonal. That comes in bands of so many rows, each of
+    /// which starts at the diagonal.
+    Condensed { thickness: usize },
 }
 
 impl Lazy {
-    /// This stored vector, which is the part of `square` above its diagonal. Reductions read that instead.
-    pub fn standing_for(&self, square: impl FnOnce() -> Self) -> Self {
+    /// This stored vector, which is what lies above the diagonals of these `bands`. Reductions read those instead.
+    pub fn standing_for(&self, bands: &[Self]) -> Self {
         self.then(|node| {
-            if node.size() < MANY_ENTRIES {
-                return Ok(node.clone());
+            let mut inputs: Inputs = smallvec![node.inputs[0].clone()];
+            for band in bands {
+                inputs.push(band.stored().node()?.clone());
             }
-            let inputs = smallvec![node.inputs[0].clone(), square().node()?.clone()];
             Node::new(Kind::Stored(Layout::contiguous(&node.shape)), node.dtype, dims(&node.shape), inputs)
         })
     }
 }
 
 impl Rows {
-    /// The rows for a reduction along `axes`, and the square matrix to reduce in place of a condensed one.
+    /// The rows for a reduction along `axes`, if it should go by them.
     #[inline]
-    pub fn find(values: &Arc<Node>, axes: AxisSet) -> Option<(Self, Option<Lazy>)> {
+    pub fn find(values: &Arc<Node>, axes: AxisSet) -> Option<Self> {
         let is_candidate = !values.inputs.is_empty() && values.size() >= MANY_ENTRIES;
         (is_candidate && !values.dtype.is_complex()).then_some(())?;
         let mut reduced = axes.iter().filter(|&axis| values.shape[axis] > 1);
         let axis = reduced.next_back()?;
         if values.shape.len() == 1 {
-            let square = as_square(values, values.size(), &mut FxHashMap::default())?;
-            let len = square.node().ok()?.shape[0];
-            let index =
-                |axis| Some(Lazy::position(values.device.as_ref()?, &[len; 2], AxisSet::from_iter([axis])));
-            return Some((
-                Self { axis: 1, len, outside: Some(index(1)?.less_equal(&index(0)?)) },
-                Some(square),
-            ));
+            let [thickness, len] = *first_band(values)? else { return None };
+            return Some(Self { len, form: Form::Condensed { thickness } });
         }
         let len = values.shape[axis];
         (reduced.next().is_some() && len >= SHORTEST_ROW && is_over_pairs(values))
-            .then_some((Self { axis, len, outside: None }, None))
+            .then_some(Self { len, form: Form::Matrix { axis } })
     }
 
-    pub fn outside(&self) -> Option<Lazy> {
-        self.outside.clone()
-    }
-
-    /// A result for each row, with as many axes as the user's values have.
+    /// A result for each row, with as many axes as the values have. Those and `skip` are what the rows were found
+    /// for, or elementwise work on that.
     pub fn fold(&self, values: &Lazy, reducer: Reducer, skip: Option<&Lazy>) -> Lazy {
-        values.reduce(reducer, AxisSet::from_iter([self.axis]), self.outside.is_none(), skip)
+        let along = |axis| AxisSet::from_iter([axis]);
+        let thickness = match self.form {
+            Form::Matrix { axis } => return values.reduce(reducer, along(axis), true, skip),
+            Form::Condensed { thickness } => thickness,
+        };
+        let fold_band = |number| {
+            let mut band = Band { number, known: FxHashMap::default() };
+            let values = band.substitute(values.node()?)?;
+            let device = values.device()?;
+            let [rows, columns] = [0, 1].map(|axis| Lazy::position(device, &values.shape, along(axis)));
+            let mut outside = columns.less_equal(&rows);
+            if let Some(skip) = skip {
+                outside = outside | Lazy::from(band.substitute(skip.node()?)?);
+            }
+            Ok(Lazy::from(values).reduce(reducer, along(1), false, Some(&outside)))
+        };
+        Lazy::attempt(|| {
+            concat(&(0..self.len.div_ceil(thickness)).map(fold_band).collect::<Result<Vec<_>>>()?, 0)
+        })
     }
 
-    /// Turns a column of each row into its position among the user's values, along `axes`.
+    /// How many values each row has, given any result of [`Self::fold`].
+    pub fn counts(&self, results: &Lazy) -> Lazy {
+        results.then(|node| {
+            Ok(match self.form {
+                Form::Matrix { .. } => integer(self.len).broadcast_to(&node.shape),
+                Form::Condensed { .. } => integer(self.len - 1) - Lazy::iota(node.device()?, self.len),
+            })
+        })
+    }
+
+    /// Turns the position that [`Self::fold`] found in each row into one among the values, along `axes`.
     pub fn positions(&self, columns: &Lazy, axes: AxisSet) -> Lazy {
         columns.then(|node| {
             let rows = Lazy::position(node.device()?, &node.shape, axes);
             let positions = &rows * integer(self.len) + columns;
-            Ok(match self.outside {
-                Some(_) => {
-                    let twice_left_out = (&rows + integer(1)) * (rows + integer(2));
-                    positions - twice_left_out.bitwise_right_shift(&integer(1))
-                }
-                None => positions,
-            })
+            let Form::Condensed { thickness } = self.form else { return Ok(positions) };
+            let band_start = &rows / integer(thickness) * integer(thickness);
+            let left_out = ((&rows + integer(1)) * (rows + integer(2))).bitwise_right_shift(&integer(1));
+            Ok(positions + band_start - left_out)
         })
     }
 }
 
-/// The same elementwise work on the square matrices that condensed ones of `size` entries stand for, if it reads
-/// nothing else but single values.
-fn as_square(
-    node: &Arc<Node>,
-    size: usize,
-    known: &mut FxHashMap<*const Node, Option<Lazy>>,
-) -> Option<Lazy> {
-    if node.size() != size {
-        return Some(node.clone().into());
-    }
-    if let Some(square) = known.get(&Arc::as_ptr(node)) {
-        return square.clone();
-    }
-    (known.len() < MOST_NODES).then_some(())?;
-    known.insert(Arc::as_ptr(node), None);
-    let kind = match (&node.kind, &node.inputs[..]) {
-        (Kind::Stored(_), [_, square]) => {
-            known.insert(Arc::as_ptr(node), Some(square.clone().into()));
-            return Some(square.clone().into());
+/// The shape of the first band, if the values are elementwise work on condensed matrices and single values alone.
+fn first_band(values: &Node) -> Option<&[usize]> {
+    let (mut seen, mut pending, mut shape) = (NodeSet::default(), vec![values], None);
+    while let Some(node) = pending.pop() {
+        match (&node.kind, &node.inputs[..]) {
+            (Kind::Stored(_), [_, band, ..]) => shape = Some(&band.shape[..]),
+            (Kind::Apply(_) | Kind::Cast | Kind::Select, inputs) if seen.len() < MOST_NODES => {
+                let inputs = inputs.iter().map(|input| &**input);
+                pending.extend(inputs.filter(|&input| input.size() > 1 && seen.insert(input)));
+            }
+            _ => return None,
         }
-        (&Kind::Apply(op), _) => Kind::Apply(op),
-        (Kind::Cast, _) => Kind::Cast,
-        (Kind::Select, _) => Kind::Select,
-        _ => return None,
-    };
-    let inputs = node.inputs.iter().map(|input| as_square(input, size, known)?.node().ok().cloned());
-    let inputs: Inputs = inputs.collect::<Option<_>>()?;
-    let shape = dims(&inputs.iter().max_by_key(|input| input.size())?.shape);
-    let square = Lazy::from(Node::new(kind, node.dtype, shape, inputs).ok()?);
-    known.insert(Arc::as_ptr(node), Some(square.clone()));
-    Some(square)
+    }
+    shape
+}
+
+/// Moves elementwise work from condensed matrices to one of the bands that they stand for.
+struct Band {
+    number: usize,
+    known: FxHashMap<*const Node, Arc<Node>>,
+}
+
+impl Band {
+    fn substitute(&mut self, node: &Arc<Node>) -> Result<Arc<Node>> {
+        if let Some(known) = self.known.get(&Arc::as_ptr(node)) {
+            return Ok(known.clone());
+        }
+        let kind = match node.kind {
+            _ if node.size() == 1 => return Ok(node.clone()),
+            Kind::Stored(_) => return Ok(node.inputs[1 + self.number].clone()),
+            Kind::Apply(op) => Kind::Apply(op),
+            Kind::Cast => Kind::Cast,
+            Kind::Select => Kind::Select,
+            _ => unreachable!("`first_band` lets nothing else through"),
+        };
+        let inputs: Inputs = node.inputs.iter().map(|input| self.substitute(input)).collect::<Result<_>>()?;
+        let shape =
+            inputs.iter().try_fold(Dims::new(), |shape, input| broadcast_shapes(&shape, &input.shape))?;
+        let moved = Node::new(kind, node.dtype, shape, inputs)?;
+        self.known.insert(Arc::as_ptr(node), moved.clone());
+        Ok(moved)
+    }
 }
 
 /// Whether the values come from a fold whose terms are many more than it reads, as those of `cdist` are.

@@ -27,13 +27,9 @@ impl Slices {
         let node = values.node()?;
         let set = axes.resolve(node.shape.len())?;
         let (dtype, len) = (node.dtype.working(), set.size(&node.shape));
-        let (rows, square) = Rows::find(node, set).unzip();
-        let values = square.as_ref().and_then(Option::as_ref).unwrap_or(values);
-        let values = if values.node()?.folds { values.stored() } else { values.clone() }.cast(dtype);
-        let mut skip = (skip_nan && dtype.is_inexact()).then(|| values.isnan());
-        if let Some(outside) = rows.as_ref().and_then(Rows::outside) {
-            skip = Some(skip.map_or_else(|| outside.clone(), |skip| skip | &outside));
-        }
+        let rows = Rows::find(node, set);
+        let values = if node.folds { values.stored() } else { values.clone() }.cast(dtype);
+        let skip = (skip_nan && dtype.is_inexact()).then(|| values.isnan());
         Ok(Self { values, dtype, axes: set, keep: axes.keep, len, skip, rows })
     }
 
@@ -115,9 +111,10 @@ impl Slices {
         let within = rows.fold(&values, Reducer::Deviance, skip).stored();
         let sums = rows.fold(&values.cast(DType::F64), Reducer::Sum, skip).stored();
         let counts = match skip {
-            Some(skip) => rows.fold(&skip.bitwise_invert(), Reducer::Sum, None).stored().cast(DType::F64),
-            None => sums.then(|node| Ok(sums.constant(rows.len as f64).broadcast_to(&node.shape))),
+            Some(skip) => rows.fold(&skip.bitwise_invert(), Reducer::Sum, None).stored(),
+            None => rows.counts(&sums),
         };
+        let counts = counts.cast(DType::F64);
         let zero = sums.constant(0.0);
         let is_empty = counts.equal(&zero);
         let means = sums / &counts;

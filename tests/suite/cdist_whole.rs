@@ -107,6 +107,13 @@ tests! {
         let stored = distances.eval()?;
         assert_eq!((&distances - &stored).abs().max(..).item()?, 0.0);
         assert_eq!(distances.flip(0).argmax(0).item()?, stored.flip(0).argmax(0).item()?);
+        // A result in a later band, after work with another reduction.
+        let place = all.len() - 1000;
+        let (i, j) = (0..POINTS).flat_map(|i| (i + 1..POINTS).map(move |j| (i, j))).nth(place).unwrap();
+        let mut apart = x.clone();
+        (apart[i], apart[j]) = (-1e4, 1e4);
+        let wide = pdist(column::<f64>(device, &apart)?, Metric::Euclidean);
+        assert_eq!(lean((&wide - wide.mean(..)).argmax(0))?, [place as i64]);
         x[7] = f64::NAN;
         let spoilt = pdist(column::<f32>(device, &x)?, Metric::Euclidean);
         assert_eq!(lean(spoilt.argmin(0))?, [6]);
