@@ -75,14 +75,18 @@ impl Rows {
             Form::Matrix { axis } => return values.reduce(reducer, along(axis), true, skip),
             Form::Condensed { thickness } => thickness,
         };
-        let fold_band = |number| {
-            let mut band = Band { number, known: FxHashMap::default() };
-            let values = band.substitute(values.node()?)?;
+        let fold_band = |number: usize| {
+            let mut band = Rebuilder::new(|node: &Arc<Node>| match node.kind {
+                _ if node.size() == 1 => Some(node.clone()),
+                Kind::Stored(_) => Some(node.inputs[1 + number].clone()),
+                _ => None,
+            });
+            let values = band.rebuild(values.node()?)?;
             let device = values.device()?;
             let [rows, columns] = [0, 1].map(|axis| Lazy::position(device, &values.shape, along(axis)));
             let mut outside = columns.less_equal(&rows);
             if let Some(skip) = skip {
-                outside = outside | Lazy::from(band.substitute(skip.node()?)?);
+                outside = outside | Lazy::from(band.rebuild(skip.node()?)?);
             }
             Ok(Lazy::from(values).reduce(reducer, along(1), false, Some(&outside)))
         };
@@ -130,32 +134,62 @@ fn first_band(values: &Node) -> Option<&[usize]> {
     shape
 }
 
-/// Moves elementwise work from condensed matrices to one of the bands that they stand for.
-struct Band {
-    number: usize,
+/// Builds elementwise work again, on other inputs.
+struct Rebuilder<F> {
+    /// Gives what stands for a node, unless the node is to be built again.
+    replacement: F,
     known: FxHashMap<*const Node, Arc<Node>>,
 }
 
-impl Band {
-    fn substitute(&mut self, node: &Arc<Node>) -> Result<Arc<Node>> {
-        if let Some(known) = self.known.get(&Arc::as_ptr(node)) {
-            return Ok(known.clone());
+impl<F: Fn(&Arc<Node>) -> Option<Arc<Node>>> Rebuilder<F> {
+    fn new(replacement: F) -> Self {
+        Self { replacement, known: FxHashMap::default() }
+    }
+
+    fn rebuild(&mut self, node: &Arc<Node>) -> Result<Arc<Node>> {
+        if let Some(other) = (self.replacement)(node).or_else(|| self.known.get(&Arc::as_ptr(node)).cloned())
+        {
+            return Ok(other);
         }
         let kind = match node.kind {
-            _ if node.size() == 1 => return Ok(node.clone()),
-            Kind::Stored(_) => return Ok(node.inputs[1 + self.number].clone()),
             Kind::Apply(op) => Kind::Apply(op),
             Kind::Cast => Kind::Cast,
             Kind::Select => Kind::Select,
-            _ => unreachable!("`first_band` lets nothing else through"),
+            _ => return Ok(node.clone()),
         };
-        let inputs: Inputs = node.inputs.iter().map(|input| self.substitute(input)).collect::<Result<_>>()?;
+        let inputs: Inputs = node.inputs.iter().map(|input| self.rebuild(input)).collect::<Result<_>>()?;
         let shape =
             inputs.iter().try_fold(Dims::new(), |shape, input| broadcast_shapes(&shape, &input.shape))?;
-        let moved = Node::new(kind, node.dtype, shape, inputs)?;
-        self.known.insert(Arc::as_ptr(node), moved.clone());
-        Ok(moved)
+        let rebuilt = Node::new(kind, node.dtype, shape, inputs)?;
+        self.known.insert(Arc::as_ptr(node), rebuilt.clone());
+        Ok(rebuilt)
     }
+}
+
+/// Work on a fold, made fit for another fold to read. Where it uses a reduction of its own matrix, as `d - d.min(..)`
+/// does, the barrier goes where that reduction's is, so that both can join the step that makes the matrix.
+pub(super) fn behind_barrier(values: &Arc<Node>) -> Result<Lazy> {
+    let (mut seen, mut stored) = (NodeSet::default(), NodeSet::default());
+    let mut pending =
+        if values.size() >= MANY_ENTRIES && is_over_pairs(values) { vec![values] } else { Vec::new() };
+    while let Some(node) = pending.pop().filter(|_| seen.len() < MOST_NODES) {
+        if matches!(node.kind, Kind::Stored(_)) && node.size() == values.size() {
+            stored.insert(Arc::as_ptr(&node.inputs[0]));
+        }
+        // What a matrix is made from cannot depend on it.
+        if !(matches!(node.kind, Kind::Fold { .. }) && node.size() == values.size()) {
+            pending.extend(node.inputs.iter().filter(|input| seen.insert(Arc::as_ptr(input))));
+        }
+    }
+    if stored.is_empty() || seen.len() >= MOST_NODES {
+        return Ok(values.stored().into());
+    }
+    let replacement = |node: &Arc<Node>| match node.folds {
+        true => stored.contains(&Arc::as_ptr(node)).then(|| node.stored()),
+        false => Some(node.clone()),
+    };
+    let values = Rebuilder::new(replacement).rebuild(values)?;
+    Ok(if values.folds { values.stored() } else { values }.into())
 }
 
 /// Whether the values come from a fold whose terms are many more than it reads, as those of `cdist` are.

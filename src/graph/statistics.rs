@@ -1,7 +1,7 @@
 //! NumPy's reductions, composed from the primitive reducers.
 
 use super::norms::PowerNorm;
-use super::rows::Rows;
+use super::rows::{Rows, behind_barrier};
 use super::{Fault, Lazy};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Result, Site, ensure};
@@ -28,7 +28,7 @@ impl Slices {
         let set = axes.resolve(node.shape.len())?;
         let (dtype, len) = (node.dtype.working(), set.size(&node.shape));
         let rows = Rows::find(node, set);
-        let values = if node.folds { values.stored() } else { values.clone() }.cast(dtype);
+        let values = if node.folds { behind_barrier(node)? } else { values.clone() }.cast(dtype);
         let skip = (skip_nan && dtype.is_inexact()).then(|| values.isnan());
         Ok(Self { values, dtype, axes: set, keep: axes.keep, len, skip, rows })
     }

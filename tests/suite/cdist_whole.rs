@@ -120,6 +120,18 @@ tests! {
         assert_eq!(lean((spoilt.abs() - spoilt).nanmax(0))?, [0.0]);
     }
 
+    fn against_a_reduction_of_its_own(device) {
+        let (a, b) = (line(POINTS, 3), line(750, 5));
+        let distances = cdist(column::<f32>(device, &a)?, column(device, &b)?, Metric::Euclidean);
+        let soft_count = |&u: &f64| {
+            let row = Array1::from(gaps(&[u], &b));
+            (row[position(row.as_slice().unwrap(), 1.0) as usize] - &row).exp().sum()
+        };
+        let found = lean((distances.min(keep(1)) - &distances).exp().sum(1))?;
+        assert_close(found, &Vec::from_iter(a.iter().map(soft_count)), 1e-5);
+        assert_close(lean((&distances - distances.mean(..)).square().mean(..))?, &[variance(&gaps(&a, &b))], 1e-5);
+    }
+
     fn several_reductions_at_once(device) {
         let (a, b) = (line(400, 3), Vec::from_iter(line(410, 5).iter().map(|x| x + 0.5)));
         let (u, v) = (column::<f32>(device, &a)?, column::<f32>(device, &b)?);
