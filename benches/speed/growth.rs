@@ -110,7 +110,7 @@ pub fn run(device: &Device, options: &Options, tally: &mut Tally) -> Outcome {
         measure(device, ops as f64, || (0..ops).fold(Expr::clone(&zero), |x, _| x + 1.0).eval())
     });
     row("inputs", &|scale| {
-        let ones = (0..scale * 100).map(|_| device.ones::<f32>([1])).collect::<Result<Vec<_>>>()?;
+        let ones = (0..scale * 1000).map(|_| device.ones::<f32>([1])).collect::<Result<Vec<_>>>()?;
         measure(device, ones.len() as f64, || {
             ones[1..].iter().fold(Expr::clone(&ones[0]), |x, y| x + y).eval()
         })
