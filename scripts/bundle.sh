@@ -25,7 +25,9 @@ mkdir -p dist
 for part; do
     case $part in
     tests)
-        gather test --all-features --no-run --lib --test suite
+        gather test --all-features --no-run --lib
+        # Unoptimised, the references take longer than the GPU and its sanitizers do.
+        gather test --release --all-features --no-run --test suite
         cp scripts/gpu-suite.sh dist/
         ;;
     benches) gather build --release --all-features --bench speed ;;

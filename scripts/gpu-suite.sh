@@ -71,8 +71,9 @@ enqueue() {
 serve() {
     local run=$1 queue=$work/$2 log=$work/$1.$3.log command=("$suite") files
     if [[ $run != plain ]]; then
-        command=(env CUARRAY_NO_POOL=1 compute-sanitizer --tool "$run" --error-exitcode 3 --max-connections 256
-            --target-processes application-only --require-cuda-init no --show-backtrace device --print-limit 1000)
+        command=(env CUARRAY_NO_POOL=1 CUARRAY_TEST_TOOL="$run" compute-sanitizer --tool "$run" --error-exitcode 3
+            --max-connections 256 --target-processes application-only --require-cuda-init no
+            --show-backtrace device --print-limit 1000)
         # Some tests make driver calls fail on purpose.
         [[ $run != memcheck ]] || command+=(--padding 1024 --report-api-errors no --destroy-on-device-error kernel)
         command+=("$suite")

@@ -6,6 +6,7 @@ use ndarray::{Array2, Axis};
 
 use crate::cdist::{assert_accurate, points, reference};
 use crate::cdist_shapes::*;
+use crate::harness::is_racecheck;
 use crate::support::upload;
 use Metric::*;
 
@@ -24,7 +25,8 @@ fn check<T: Float + Into<f64>>(
 ) -> Result<()> {
     let rows = sample(a.nrows(), b.len());
     let (u, v) = (upload(device, a)?, upload(device, b)?);
-    let [found, again] = [cdist(&u, &v, metric).eval()?, cdist(&u, &v, metric).eval()?];
+    let found = cdist(&u, &v, metric).eval()?;
+    let again = if is_racecheck() { found.clone() } else { cdist(&u, &v, metric).eval()? };
     let what = format!("{what}: {metric:?} of {} {:?} and {:?}", T::DTYPE, a.dim(), b.dim());
     assert!((found.equal(&again) | found.isnan()).all(..).item()?, "{what} does not repeat");
     assert_accurate(&found.take(&rows[..], 0), &reference(&a.select(Axis(0), &rows), b, metric), &what);
@@ -42,7 +44,7 @@ fn hard_data(seed: u64, rows: usize, d: usize, range: f64) -> Vec<(&'static str,
         change(&mut points);
         points
     };
-    vec![
+    let mut kinds = vec![
         ("plain", noise.clone()),
         ("offset", &noise * 0.5 + 100.5),
         ("many clusters", centres(17) + &noise * 0.01),
@@ -66,7 +68,10 @@ fn hard_data(seed: u64, rows: usize, d: usize, range: f64) -> Vec<(&'static str,
                 (x[[1, 0]], x[[2, d - 1]], x[[3, d / 2]]) = (f64::INFINITY, f64::NEG_INFINITY, f64::NAN)
             }),
         ),
-    ]
+    ];
+    // A few pairs to mend, and too many.
+    kinds.retain(|(kind, _)| !is_racecheck() || ["scattered duplicates", "two clusters"].contains(kind));
+    kinds
 }
 
 fn check_hard<T: Float + Into<f64>>(device: &Device, [m, n, d]: [usize; 3], metric: Metric) -> Result<()> {
@@ -173,7 +178,9 @@ tests! {
     fn tensor_cores_with_long_rows(device) {
         let [m, _, d] = TENSOR_LONG;
         let [a, b] = [0.1_f32, -0.3].map(|step| Array2::from_shape_fn((m, d), |(i, _)| step * (i % 7) as f32));
-        check(device, &a, &b, SqEuclidean, "constant rows")?;
+        if !is_racecheck() {
+            check(device, &a, &b, SqEuclidean, "constant rows")?;
+        }
         check(device, &points::<f32>(1, m, d, 0.0, 1.0), &a, Euclidean, "uniform")?;
     }
 

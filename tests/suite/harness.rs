@@ -79,6 +79,12 @@ impl Test {
     }
 }
 
+/// Whether racecheck is watching, which replays every access to shared memory on the host. A heavy test
+/// then keeps only enough cases to reach each path of its kernels.
+pub fn is_racecheck() -> bool {
+    env::var_os("CUARRAY_TEST_TOOL").is_some_and(|tool| tool == "racecheck")
+}
+
 /// Names the one test that a process is to run.
 const ONLY: &str = "CUARRAY_TEST_ONLY";
 
