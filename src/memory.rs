@@ -10,7 +10,7 @@ use crate::error::{Error, Result, error};
 /// Every buffer starts on a multiple of this.
 pub(crate) const ALIGNMENT: usize = 256;
 
-/// Every buffer is padded to a multiple of this, so that a kernel may read any aligned vector that holds part of an
+/// Every GPU buffer is padded to a multiple of this, so that a kernel may read any aligned vector that holds part of an
 /// element.
 pub(crate) const PADDING: usize = 16;
 

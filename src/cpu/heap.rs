@@ -37,8 +37,8 @@ impl Allocator for Heap {
         if bytes >= HUGE_BLOCK {
             return Ok(self.map(bytes));
         }
-        let Ok(layout) = Layout::from_size_align(bytes, ALIGNMENT) else { return Ok(None) };
-        // SAFETY: the pool never asks for 0 bytes.
+        let Ok(layout) = Layout::from_size_align(bytes.max(1), ALIGNMENT) else { return Ok(None) };
+        // SAFETY: the size is not 0.
         Ok(Some(unsafe { std::alloc::alloc(layout) } as usize).filter(|&address| address != 0))
     }
 
@@ -49,7 +49,10 @@ impl Allocator for Heap {
         }
         // SAFETY: `allocate` made the block with this layout.
         unsafe {
-            std::alloc::dealloc(address as *mut u8, Layout::from_size_align_unchecked(bytes, ALIGNMENT))
+            std::alloc::dealloc(
+                address as *mut u8,
+                Layout::from_size_align_unchecked(bytes.max(1), ALIGNMENT),
+            )
         };
     }
 }
@@ -68,7 +71,10 @@ pub(crate) fn prefer_huge_pages(address: usize, bytes: usize) {
 }
 
 pub(crate) fn pool() -> &'static Pool {
-    static POOL: LazyLock<Pool> = LazyLock::new(|| Pool::new(Heap::default()));
+    static POOL: LazyLock<Pool> = LazyLock::new(|| {
+        let is_checked = std::env::var_os("CUARRAY_NO_POOL").is_some_and(|value| value == "1");
+        if is_checked { Pool::without_recycling(Heap::default()) } else { Pool::new(Heap::default()) }
+    });
     &POOL
 }
 
