@@ -32,10 +32,10 @@ struct Params : Pairs {
     Index batches[2];
     // Where the centres, and each side's magnitudes and fragments, start in the scratch. In units of 256 bytes.
     Index centres, magnitudes[2], fragments[2];
-    // How large twice a product may be against the sum of the squared lengths, in 1024ths.
-    Index limit;
     // Log2 of the warps that prepare one unit.
     Index team;
+    // How large twice a product may be against the sum of the squared lengths.
+    f64 limit;
 
     template <class T> T* scratch(Index start) const {
         return reinterpret_cast<T*>(static_cast<char*>(context.scratch) + u64(start) * 256);

@@ -21,7 +21,7 @@ __forceinline__ void total_tile(const Params& p, const Tile& tile, Faults& fault
     const auto row = [&](u32 r) { return warp / WARPS_ACROSS * ROW_UNITS * 16 + lane / 4 + r * 8; };
     const auto column = [&](u32 c) { return warp % WARPS_ACROSS * OCTETS * 8 + lane % 4 * 2 + c / 2 * 8 + c % 2; };
     const auto* const magnitudes = shared_at<Magnitude<Term>>(Ring::MAGNITUDES_AT);
-    const Term limit = Term(u32(p.limit)) / 2048;
+    const Term limit = Term(p.limit) / 2;
     Magnitude<Term> down[R];
     UNROLLED(r, R) down[r] = magnitudes[row(r)];
     u32 words[2] = {};

@@ -11,7 +11,7 @@ struct Params {
     Index size, results;
 };
 
-struct Tally {
+struct Kept {
     using State = Index;
     static State identity() { return 0; }
     static State merge(State a, State b) { return a + b; }
@@ -47,7 +47,7 @@ KERNEL(Params) {
     __syncthreads();
     u32 before = 0, own = 0;
     UNROLLED(w, WARPS) before += w < warp ? counts[w] : 0, own += counts[w];
-    const Index start = look_back<Tally>(p.context.scratch, tile, 0, own, true) + before;
+    const Index start = look_back<Kept>(p.context.scratch, tile, 0, own, true) + before;
 
     count = min(Index(count), p.results - min(start, p.results));
     // Each store of the warp starts on a multiple of 32 results, so that it fills the sectors that it touches.

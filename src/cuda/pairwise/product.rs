@@ -49,7 +49,7 @@ fn limit(measure: Option<Measure>, dtype: DType, features: usize) -> f64 {
 /// Adds the passes that prepare the points, and their scratch after the first `used` bytes.
 pub fn add_passes(recipe: &mut Recipe, choice: &Choice, column_operands: usize, mut used: usize) {
     let (pairs, tiling, body) = (&choice.pairs, &choice.tiling, recipe.variant.body.nest);
-    let dtype = if tiling.columns == 4 { DType::F32 } else { DType::F64 };
+    let dtype = body.folded_type();
     let steps = (pairs.features * dtype.size()).div_ceil(2 * STEP_BYTES) * 2;
     let operands = if column_operands == 1 { [1, 0] } else { [0, 1] };
     let batches = operands.map(|operand| {
@@ -74,11 +74,11 @@ pub fn add_passes(recipe: &mut Recipe, choice: &Choice, column_operands: usize, 
         used = start * SCRATCH_UNIT + bytes;
         start
     });
-    let limit = (limit(choice.measure, dtype, pairs.features) * 1024.0) as usize;
     let team = steps.div_ceil(STEPS_AHEAD).next_power_of_two().min(WARPS);
     recipe
         .geometry
-        .extend(batches.into_iter().chain(starts).chain([limit, team.ilog2() as usize]).map(Field::Index));
+        .extend(batches.into_iter().chain(starts).chain([team.ilog2() as usize]).map(Field::Index));
+    recipe.geometry.push(Field::Float(limit(choice.measure, dtype, pairs.features)));
     recipe.scratch_bytes = used;
     recipe.early_grids =
         [centre_bytes / dtype.size() / WARPS, ((points[0] + points[1]) * team).div_ceil(16 * WARPS)][..]

@@ -36,8 +36,11 @@ const SPLIT_FEATURES: usize = 6;
 /// Tiles are shared until there are this many waves of blocks.
 const SPLIT_WAVES: usize = 3;
 
-/// The cost of a term with no more than a weight or a cast in it.
+/// The cost of a term with no more than a weight or a cast in it; of one that a thread can spell out for four rows; and of
+/// one whose arithmetic outweighs the loads that tiles would save.
 const LIGHT_TERM: usize = 11;
+const MIDDLING_TERM: usize = 24;
+const HEAVIEST_TERM: usize = 64;
 
 /// The cost of an epilogue that a thread can spell out for eight rows.
 const LIGHT_EPILOGUE: usize = 16;
@@ -117,7 +120,7 @@ impl<'a> Job<'a> {
     pub fn tilings(&self) -> Vec<Tiling> {
         let Self { pairs, measure, body, .. } = self;
         let mut tilings = Vec::new();
-        if !(1..=16).contains(&body.operands.len()) || tuning::cost(body) > 64 {
+        if !(1..=16).contains(&body.operands.len()) || tuning::cost(body) > HEAVIEST_TERM {
             return tilings;
         }
         let light = distance_fold(body).filter(|_| tuning::cost(body) <= LIGHT_TERM);
@@ -220,7 +223,7 @@ impl<'a> Job<'a> {
         let most_rows = match cost {
             _ if is_light && few && tuning::cost(epilogue) <= LIGHT_EPILOGUE => 8,
             _ if slab > PLAIN_RUN && self.sink != Sink::Fold && packed_states(body) <= 8 => 6,
-            ..=24 if tuning::cost(epilogue) <= 4 * LIGHT_EPILOGUE => 4,
+            ..=MIDDLING_TERM if tuning::cost(epilogue) <= 4 * LIGHT_EPILOGUE => 4,
             _ => 2,
         };
         // With few features, a warp can go round again for more rows.
