@@ -11,9 +11,9 @@
 static_assert(Totals::BYTES + sizeof(Mender) <= Ring::MAGNITUDES_AT);
 
 // The whole block calls this, and may then read the totals.
-__forceinline__ void total_tile(const Params& p, const Tile& tile, Faults& faults) {
+__forceinline__ void total_tile(const Params& p, const Tile& tile, Ring& ring, Faults& faults) {
     Term products[ROW_UNITS][OCTETS][4] = {};
-    Ring::stream(p, tile, [&](u32 byte) { multiply_stage(products, byte); });
+    ring.stream(p, tile, [&](u32 byte) { multiply_stage(products, byte); });
 
     // A thread's pair number r * C + c is of its row r and its column c.
     constexpr int R = 2 * ROW_UNITS, C = 2 * OCTETS;
@@ -68,8 +68,9 @@ KERNEL(Params) {
         Tile tile = Tile::first(p);
         Faults faults;
         Sink sink;
+        Ring ring;
         do {
-            total_tile(p, tile, faults);
+            total_tile(p, tile, ring, faults);
             Totals::drain(p, tile, sink, faults);
         } while (tile.advance());
         sink.close(p, tile, faults);

@@ -8,6 +8,11 @@ struct Ring {
     static constexpr int STAGES = 3, STEPS = 2, STAGE_BYTES = 32768;
     static constexpr int MAGNITUDES_AT = STAGES * STAGE_BYTES, BARRIERS_AT = MAGNITUDES_AT + 2048;
 
+    // The next stage to use, and how many times each has been used, modulo 2. They go on from tile to tile.
+    u32 stage = 0, parity = 0;
+
+    __forceinline__ Ring() { create(); }
+
     static u32 address(u32 byte) { return u32(__cvta_generic_to_shared(pool)) + byte; }
 
     // Where one step of a side starts within a stage.
@@ -17,7 +22,7 @@ struct Ring {
 
     // Calls `use(byte)` for each stage in turn, with where it starts. Afterwards the
     // stages are free, and the rows' magnitudes lie before the columns' at MAGNITUDES_AT.
-    template <class Use> static __forceinline__ void stream(const Params& p, const Tile& tile, Use use) {
+    template <class Use> __forceinline__ void stream(const Params& p, const Tile& tile, Use use) {
         const Index numbers[2] = {Side<0>::number(p, tile), Side<1>::number(p, tile)};
         const uint4 *const rows = Side<0>::fragments(p, numbers[0]), *const columns = Side<1>::fragments(p, numbers[1]);
         const u32 steps = p.steps();
@@ -28,13 +33,13 @@ struct Ring {
                 copy<STEPS * Side<1>::STEP_VECTORS>(stage, stage * STAGE_BYTES + place<1>(0),
                                                     columns + step * Side<1>::STEP_VECTORS);
             }
-            commit(stage);
+            commit(stage, step < steps);
         };
         open();
-        copy<TILE_ROWS / 2>(0, MAGNITUDES_AT, Side<0>::magnitudes(p, numbers[0]));
-        copy<TILE_COLUMNS / 2>(0, MAGNITUDES_AT + TILE_ROWS * 8, Side<1>::magnitudes(p, numbers[1]));
-        UNROLLED(stage, STAGES - 1) request(stage * STEPS, stage);
-        u32 stage = 0, spare = STAGES - 1, parity = 0;
+        copy<TILE_ROWS / 2>(stage, MAGNITUDES_AT, Side<0>::magnitudes(p, numbers[0]));
+        copy<TILE_COLUMNS / 2>(stage, MAGNITUDES_AT + TILE_ROWS * 8, Side<1>::magnitudes(p, numbers[1]));
+        UNROLLED(ahead, STAGES - 1) request(ahead * STEPS, (stage + ahead) % STAGES);
+        u32 spare = (stage + STAGES - 1) % STAGES;
 #pragma unroll 1
         for (u32 step = 0; step < steps; step += STEPS) {
             await(stage, parity, [&] { request(step + (STAGES - 1) * STEPS, spare); });
@@ -42,7 +47,7 @@ struct Ring {
             spare = stage;
             if (++stage == STAGES) stage = 0, parity ^= 1;
         }
-        close();
+        __syncthreads();
     }
 
   private:
@@ -50,9 +55,12 @@ struct Ring {
     // On Hopper, one thread has the copy engine do the work, and each stage's barrier counts its bytes.
     static u32 barrier(u32 stage) { return address(BARRIERS_AT + stage * 8); }
 
-    static __forceinline__ void open() {
+    static __forceinline__ void create() {
         if (threadIdx.x == 0)
             UNROLLED(stage, STAGES) asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(barrier(stage)) : "memory");
+    }
+
+    static __forceinline__ void open() {
         asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
         __syncthreads();
     }
@@ -67,8 +75,9 @@ struct Ring {
                      : "memory");
     }
 
-    static __forceinline__ void commit(u32 stage) {
-        if (threadIdx.x == 0) asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(barrier(stage)) : "memory");
+    static __forceinline__ void commit(u32 stage, bool is_used) {
+        if (threadIdx.x == 0 && is_used)
+            asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(barrier(stage)) : "memory");
     }
 
     // Also calls `refill` once no one reads the stage before this one.
@@ -83,13 +92,8 @@ struct Ring {
         }
         __syncwarp();
     }
-
-    static __forceinline__ void close() {
-        __syncthreads();
-        if (threadIdx.x == 0)
-            UNROLLED(stage, STAGES) asm volatile("mbarrier.inval.shared.b64 [%0];" ::"r"(barrier(stage)) : "memory");
-    }
 #else
+    static void create() {}
     static void open() {}
 
     template <int VECTORS> static __forceinline__ void copy(u32, u32 byte, const void* from) {
@@ -102,14 +106,12 @@ struct Ring {
         }
     }
 
-    static __forceinline__ void commit(u32) { asm volatile("cp.async.commit_group;" ::: "memory"); }
+    static __forceinline__ void commit(u32, bool) { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
     template <class Refill> static __forceinline__ void await(u32, u32, Refill refill) {
         asm volatile("cp.async.wait_group %0;" ::"n"(STAGES - 2) : "memory");
         __syncthreads();
         refill();
     }
-
-    static __forceinline__ void close() { __syncthreads(); }
 #endif
 };

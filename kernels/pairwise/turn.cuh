@@ -22,20 +22,17 @@ template <class Value = decltype(At<0, Epilogue::Outputs>::value)> struct Turnin
         return true;
     }
 
-    // The whole block calls this. Threads go through the tile as it lies in memory.
+    // The whole block calls this. It stores as many whole columns at a time as it has threads for.
     __forceinline__ void close(const Pairs& p, const Tile& tile, Faults& faults) {
         const u32 height = tile.end_row - tile.first_row, width = min(p.columns - tile.first_column, Index(TILE_COLUMNS));
-        const u32 down = THREADS % height, across = THREADS / height;
-        u32 row = threadIdx.x % height, column = threadIdx.x / height;
+        const u32 row = threadIdx.x % height, first = threadIdx.x / height, step = THREADS / height;
+        const auto origin = p.epilogue.row(tile.batch * p.rows + tile.first_row + row);
         __syncthreads();
-#pragma unroll 2
-        while (column < width) {
+#pragma unroll 4
+        for (u32 column = first < step ? first : width; column < width; column += step) {
             Epilogue::Outputs outputs = {};
             outputs.first.value = at(row, column);
-            p.epilogue.write<true>(p.epilogue.row(tile.batch * p.rows + tile.first_row + row),
-                                   {tile.first_column + column, 1}, &outputs);
-            row += down, column += across;
-            if (row >= height) row -= height, ++column;
+            p.epilogue.write<true>(origin, {tile.first_column + column, 1}, &outputs);
         }
         faults.report(p.context);
     }

@@ -112,7 +112,7 @@ fn the_suite_reaches_every_pairwise_strategy() {
     use {Metric::*, Strategy::*, shapes::*};
     let routes = [
         (FEW, Euclidean, PairwiseFew, "SLAB = 16"),
-        (FEW_LONG, Euclidean, PairwiseFew, "SLAB = 32"),
+        (FEW_LONG, Euclidean, PairwiseFew, "SLAB = 48"),
         (FEW_TURNED, Euclidean, PairwiseFew, "TURNS = 1"),
         (FEW_NARROW, Euclidean, PairwiseFew, " COLUMNS = 5"),
         (GENERAL, Euclidean, PairwiseGeneral, "SPLITS = 1"),

@@ -160,21 +160,25 @@ tests! {
     }
 
     #[gpu_only]
+    #[unsanitized]
     fn tensor_cores(device) {
         check_hard::<f32>(device, TENSOR, Euclidean)?;
     }
 
     #[gpu_only]
+    #[unsanitized]
     fn tensor_cores_squared(device) {
         check_hard::<f32>(device, TENSOR_ALIGNED, SqEuclidean)?;
     }
 
     #[gpu_only]
+    #[unsanitized]
     fn tensor_cores_f64(device) {
         check_hard::<f64>(device, TENSOR, Euclidean)?;
     }
 
     #[gpu_only]
+    #[unsanitized]
     fn tensor_cores_with_long_rows(device) {
         let [m, _, d] = TENSOR_LONG;
         let [a, b] = [0.1_f32, -0.3].map(|step| Array2::from_shape_fn((m, d), |(i, _)| step * (i % 7) as f32));
@@ -182,6 +186,21 @@ tests! {
             check(device, &a, &b, SqEuclidean, "constant rows")?;
         }
         check(device, &points::<f32>(1, m, d, 0.0, 1.0), &a, Euclidean, "uniform")?;
+    }
+
+    #[gpu_only]
+    fn tensor_cores_mend_close_pairs(device) {
+        let [m, n, d] = TENSOR;
+        // A tile of them, a scattered few, and a NaN.
+        let [a, b] = [(1, m), (2, n)].map(|(seed, rows)| {
+            let mut x = points::<f64>(seed, rows, d, -1.0, 1.0);
+            x.slice_mut(ndarray::s![..128, ..]).mapv_inplace(|x| 0.9 + x / 1000.0);
+            x.slice_mut(ndarray::s![128..;50, ..]).fill(-0.7);
+            x[[3, 5]] = f64::NAN;
+            x
+        });
+        check(device, &a, &b, Euclidean, "close pairs")?;
+        check(device, &a.mapv(|x| x as f32), &b.mapv(|x| x as f32), Euclidean, "close pairs")?;
     }
 
     #[gpu_only]

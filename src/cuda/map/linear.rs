@@ -9,7 +9,14 @@ use crate::plan::{Nest, Operand, Role};
 pub(super) fn prepare<'s>(body: &'s Nest, card: &Card) -> Recipe<'s> {
     let (cost, output) = (tuning::cost(body), first_store(body));
     let (form, by_row) = form(body, output, tuning::max_unrolled(cost));
-    let unroll = tuning::packs_in_flight(&form, tuning::MAP_BYTES_IN_FLIGHT, cost);
+    // The more of a row a block gathers from, the more of it comes from the L1 cache.
+    let gathers_in_rows = form.operands(Role::Load).any(|(operand, class)| {
+        class.access == Access::Scattered
+            && operand.pitch == 1
+            && operand.strides.iter().any(|&stride| stride != 0)
+    });
+    let in_flight = if gathers_in_rows { tuning::LOAD_REGISTER_BYTES } else { tuning::MAP_BYTES_IN_FLIGHT };
+    let unroll = tuning::packs_in_flight(&form, in_flight, cost);
     let resident_blocks = tuning::resident_blocks(form.register_bytes() * unroll, cost);
     let rows: usize = body.extents[..form.outer].iter().product();
     let length = body.size() / rows;

@@ -16,7 +16,8 @@ pub fn plain(job: &Job) -> f64 {
     let (pairs, features) = (&job.pairs, job.pairs.features as f64);
     let instructions = match pairs.features {
         ..=8 => 0.16 + 0.06 * features,
-        count if count.is_multiple_of(4) => 1.0 + 0.08 * features,
+        count if count.is_multiple_of(4) => 1.5 + 0.07 * features,
+        65.. if pairs.rows.min(pairs.columns) >= 8 => 4.0 + 0.1 * features,
         _ => 1.0 + 0.2 * features,
     };
     // Each row reads all the columns' points again.
@@ -39,7 +40,12 @@ pub fn tiled(job: &Job, tiling: &Tiling) -> f64 {
         }
         Strategy::PairwiseGeneral => {
             let merging = if splits > 1 { 1000.0 + (100 * tiling.rows * splits) as f64 } else { 0.0 };
-            (200.0 + 27.0 * height + features * (17.0 + 1.25 * height), LATENCY, merging)
+            // Half the work goes by whole slabs, and most of it by whole tiles.
+            let (features, rows) = (
+                (features + (features / slab).ceil() * slab) / 2.0,
+                (height + 2.0 * tiling.tile_rows as f64) / 3.0,
+            );
+            (200.0 + features * f64::max(26.0, 10.0 + 1.6 * rows), LATENCY, merging)
         }
         Strategy::PairwiseDirect => {
             let rows = (height + tiling.tile_rows as f64) / 2.0;
@@ -54,8 +60,14 @@ pub fn tiled(job: &Job, tiling: &Tiling) -> f64 {
         }
     };
     let block = block + if job.turns() { 100.0 + 10.0 * height } else { 0.0 };
+    // How much longer a block takes than its share, when there are none to fill its stalls.
+    let alone = match tiling.strategy {
+        Strategy::PairwiseFew => 2.5,
+        Strategy::PairwiseGeneral => 1.5,
+        _ => 1.0,
+    };
     let blocks = (tiling.tiles(pairs) * splits) as f64 / multiprocessors;
     let busy = blocks.ceil() * block;
-    let waiting = (blocks / tiling.resident_blocks as f64).ceil() * (block + waits);
+    let waiting = (blocks / tiling.resident_blocks as f64).ceil() * (block * alone + waits);
     busy.max(waiting) + besides
 }

@@ -22,6 +22,9 @@ pub const LONG_RUN: usize = 128;
 pub const SHORT_RUN: usize = 32;
 const MOST_RUNS: usize = 128;
 
+/// The most features that lie in shared memory at once.
+const LONGEST_SLAB: usize = 48;
+
 /// The shared memory that a block may have on any GPU, and on any from sm_80 on.
 pub const LEAST_SHARED_BYTES: usize = 63 << 10;
 const SHARED_BYTES_FROM_SM_80: usize = 99 << 10;
@@ -124,23 +127,27 @@ impl<'a> Job<'a> {
             return tilings;
         }
         let light = distance_fold(body).filter(|_| tuning::cost(body) <= LIGHT_TERM);
-        let longer = (light.is_some() && pairs.features > PLAIN_RUN).then_some(SHORT_RUN);
-        for slab in longer.into_iter().chain([PLAIN_RUN]) {
-            // Low tiles spread a small job over the card.
+        // Low tiles spread a small job over the card.
+        let small = |slab| {
             let shapes =
-                self.widths(slab).flat_map(|columns| [8, 16, 32, MOST_ROWS].map(|room| (columns, room)));
-            tilings.extend(shapes.map(|(columns, room)| self.small(slab, columns, room)));
-            tilings.retain(|tiling| tiling.shared_bytes <= LEAST_SHARED_BYTES);
-            if !tilings.is_empty() {
-                break;
-            }
+                self.widths(slab).flat_map(|columns| [8, 16, 32, 64, MOST_ROWS].map(|room| (columns, room)));
+            let tilings = shapes.map(move |(columns, room)| self.small(slab, columns, room));
+            tilings.filter(|tiling| tiling.shared_bytes <= LEAST_SHARED_BYTES)
+        };
+        if light.is_some() && pairs.features > PLAIN_RUN {
+            tilings.extend(small(SHORT_RUN));
+        }
+        if tilings.is_empty() {
+            tilings.extend(small(PLAIN_RUN));
+        }
+        // Longer runs lose too much for a cosine.
+        let allows_long_runs = light.is_some() && *measure != Some(Measure::Squares);
+        if allows_long_runs && (SHORT_RUN + 1..=LONGEST_SLAB).contains(&pairs.features) {
+            tilings.extend(small(LONGEST_SLAB));
         }
 
         let Some(dtype) = light.filter(|_| self.card.architecture >= 80) else { return tilings };
-        // Its runs are too long for a cosine.
-        if *measure != Some(Measure::Squares)
-            && (SHORT_RUN + 1..=LONG_RUN * MOST_RUNS).contains(&pairs.features)
-        {
+        if allows_long_runs && (SHORT_RUN + 1..=LONG_RUN * MOST_RUNS).contains(&pairs.features) {
             tilings.push(self.direct(dtype, self.height(MOST_TURNED_ROWS)));
             tilings.extend((!self.turns()).then(|| self.direct(dtype, self.height(MOST_ROWS))));
         }
@@ -171,8 +178,8 @@ impl<'a> Job<'a> {
 
     /// For distances alone. It keeps a tile of totals in shared memory.
     fn direct(&self, dtype: DType, height: usize) -> Tiling {
-        // With one row to a thread, eight warps would read more shared memory than it can give.
-        let tile_rows = height.next_multiple_of(if (9..=16).contains(&height) { 32 } else { 16 });
+        // With one row to a thread, more than six warps would read more shared memory than it can give.
+        let tile_rows = height.next_multiple_of(if (13..=16).contains(&height) { 32 } else { 16 });
         let totals_bytes = tile_rows * 32 * VECTOR_BYTES;
         let tiling = Tiling {
             strategy: Strategy::PairwiseDirect,
@@ -251,6 +258,7 @@ impl<'a> Job<'a> {
                 _ if !is_light => 2,
                 (true, _) if self.sink == Sink::Fold => 3,
                 (true, _) if columns > self.vector_columns() => 3,
+                (true, _) if slab > SHORT_RUN => 4,
                 (true, ..=2) if slab == PLAIN_RUN && columns == 4 => 8,
                 (true, ..=2) => 6,
                 (true, _) => 4,

@@ -1,10 +1,10 @@
 //! Plans `kernels/reduce/rows.cuh`.
 
 use super::{PLAIN_COST, packed_states, splits, widest_form};
-use crate::cuda::form::{Form, Loops};
+use crate::cuda::form::{Access, Form, Loops};
 use crate::cuda::recipe::{Field, Recipe, Strategy};
 use crate::cuda::tuning::{self, Card, THREADS, floor_power_of_two};
-use crate::plan::{Nest, Reduction};
+use crate::plan::{Nest, Reduction, Role};
 
 /// Rounds of loads that make the merge at the end of a row cheap by comparison.
 const ROUNDS: usize = 4;
@@ -17,7 +17,11 @@ pub(super) fn prepare<'s>(
 ) -> Recipe<'s> {
     let (rows, length) = (reduction.outer * reduction.inner, reduction.reduced);
     let cost = tuning::cost(body);
-    let form = widest_form(body, Loops::new(reduction.ranks[0]), tuning::max_unrolled(cost));
+    let loops = Loops::new(reduction.ranks[0]);
+    let mut form = widest_form(body, loops, tuning::max_unrolled(cost));
+    if length > 64 && is_bound_by_shifts(&form) {
+        form = Form::new(body, loops, 1);
+    }
     let stretch = stretch(body, length, card);
     let passes = length.div_ceil(stretch).max(1);
     let packs = stretch.div_ceil(form.lanes);
@@ -72,6 +76,19 @@ pub(super) fn prepare<'s>(
         recipe.scratch_bytes = rows * splits * packed_states(body);
     }
     recipe
+}
+
+/// Whether its inputs come from a cache, and several are misaligned. Loading words one by one is then quicker than
+/// shifting vectors into place.
+fn is_bound_by_shifts(form: &Form) -> bool {
+    let nest = form.nest;
+    let shifted = form.operands(Role::Load).filter(|(operand, class)| {
+        class.access == Access::Forward && !class.aligned && operand.dtype.size() >= 4
+    });
+    shifted.count() >= 2
+        && nest
+            .leader()
+            .is_some_and(|leader| nest.size() >= 8 * leader.footprint(&nest.extents) / leader.dtype.size())
 }
 
 /// How much of each row one launch covers; at least 1.
