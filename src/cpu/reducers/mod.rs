@@ -6,6 +6,7 @@ mod extremum;
 mod monoid;
 mod norm;
 mod power_norm;
+mod segments;
 mod sum;
 
 use std::marker::PhantomData;
@@ -164,29 +165,8 @@ impl<R: Reducer> Untyped for Erased<R> {
             // SAFETY: the trait's contract.
             let (states, row) =
                 unsafe { (slice::from_raw_parts_mut(states.cast(), segments.count), batch.row(row)) };
-            vectorized!(true, fold_segments::<R>(states, row.values, segments));
+            vectorized!(true, segments::fold::<R>(states, row.values, segments));
         }
-    }
-}
-
-#[inline(always)]
-fn fold_segments<R: Reducer>(states: &mut [R::State], values: &[R::Value], segments: &Segments) {
-    let place = |key: i64| usize::try_from(key as u64).unwrap_or(usize::MAX);
-    let plain = |values| Row { values, skip: None, keys: None };
-    let Some(ends) = segments.ends else {
-        for (&key, value) in segments.keys.iter().zip(values) {
-            if let Some(state) = states.get_mut(place(key)) {
-                R::fold_columns(slice::from_mut(state), [plain(slice::from_ref(value))], 0);
-            }
-        }
-        return;
-    };
-    let mut start = 0;
-    for &end in ends {
-        if let Some(state) = states.get_mut(place(segments.keys[start])) {
-            *state = R::fold_row(*state, plain(&values[start..end as usize]), 0);
-        }
-        start = end as usize;
     }
 }
 

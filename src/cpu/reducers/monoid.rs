@@ -129,6 +129,7 @@ impl<M: Monoid> Reducer for M {
         M::lift(M::neutral())
     }
 
+    #[inline(always)]
     fn neutral() -> Option<M::Value> {
         Some(M::neutral())
     }
