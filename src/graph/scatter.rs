@@ -7,7 +7,7 @@ use crate::error::{Result, Site, ensure};
 use crate::layout::{AxisSet, Dims, MAX_RANK, View, checked_size, resolve_axis};
 use crate::op::Reducer;
 
-/// Slices of this many neighbouring elements, with the second many in all, repay sorting their indices.
+/// Slices of this many elements, with the second many in all, repay sorting their indices.
 const WIDE_SLICES: [usize; 2] = [32, 1 << 20];
 
 /// The most reads for each value, padding included, at which gathering slices beats scattering their elements.
@@ -107,17 +107,15 @@ impl Updates {
     /// [`Self::totals`] as a reduction over a table of each group's members, if the slices are wide and no group is
     /// much larger than the rest. It waits for the device to count them.
     fn gathered_totals(&self, groups: &Lazy, len: usize) -> Result<Option<Lazy>> {
-        let [width, size] = [self.axis + 1, 0].map(|from| self.shape[from..].iter().product::<usize>());
-        if width < WIDE_SLICES[0] || size < WIDE_SLICES[1] {
+        let (rank, size) = (self.shape.len(), self.shape.iter().product::<usize>());
+        if size < WIDE_SLICES[1] || size / self.count() < WIDE_SLICES[0] || rank == MAX_RANK {
             return Ok(None);
         }
         let groups = Lazy::from(data(groups)?);
         let sizes = Lazy::from(data(&groups.count_keys(len))?);
         let largest =
             fetch::<i64>(&sizes.reduce(Reducer::Max, AxisSet::from_iter([0]), false, None))?[0] as usize;
-        if largest.saturating_mul(len) > self.count().saturating_mul(MOST_READS)
-            || self.shape.len() == MAX_RANK
-        {
+        if largest.saturating_mul(len) > self.count().saturating_mul(MOST_READS) {
             return Ok(None);
         }
         let ranks = Lazy::iota(groups.node()?.device()?, largest);
@@ -126,15 +124,23 @@ impl Updates {
         // All the padding reads one slice, which stays in the cache.
         let places = is_padding.select(&ranks.constant(0), &(starts + &ranks));
         let members = groups.sorted(0)?.positions.take(&places, 0, None).stored();
-        let mut aligned = Dims::from_elem(1, self.shape.len() + 1 - self.axis);
+
+        // The elements of a slice must be neighbours. If too few are, its axis changes places with the first.
+        let axis = if self.shape[self.axis + 1..].iter().product::<usize>() < WIDE_SLICES[0] {
+            0
+        } else {
+            self.axis
+        };
+        let mut order: Dims = (0..rank).collect();
+        order.swap(axis, self.axis);
+        let swapped = |x: &Lazy| x.view(|shape| View::permute(shape, &order));
+        let values =
+            if axis == self.axis { self.values.clone() } else { swapped(&self.values).copy().stored() };
+        let terms = values.take(&members, axis as isize, None).cast(values.node()?.dtype.widest());
+        let mut aligned = Dims::from_elem(1, rank + 1 - axis);
         aligned[..2].copy_from_slice(&[len, largest]);
-        let terms = self.pick(&self.values, &members).cast(self.values.node()?.dtype.widest());
-        Ok(Some(terms.reduce(
-            Reducer::Sum,
-            AxisSet::from_iter([self.axis + 1]),
-            false,
-            Some(&is_padding.reshape(&aligned)),
-        )))
+        let skip = is_padding.reshape(&aligned);
+        Ok(Some(swapped(&terms.reduce(Reducer::Sum, AxisSet::from_iter([axis + 1]), false, Some(&skip)))))
     }
 }
 

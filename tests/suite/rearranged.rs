@@ -121,19 +121,21 @@ tests! {
     }
 
     fn add_at_of_wide_slices(device) {
-        // Fewer positions than indices, more, and one that takes too many of the indices to be gathered.
-        for (extent, crowd) in [(400, 0), (3000, 0), (400, 200)] {
+        // Fewer positions than indices, more, one that takes too many of the indices to be gathered, and columns.
+        for (extent, crowd, axis) in [(400, 0, 0), (700, 0, 0), (400, 200, 0), (400, 0, 1)] {
             let mut indices = random::<u16>(9, &[530], 1.0, extent as f64);
             indices.iter_mut().take(crowd).for_each(|index| *index = 1);
             let mut values = Array2::from_shape_fn((530, 1999), |(i, j)| ((i * 7 + j) % 101) as f32);
             // The padding of a group reads the slice of the least index.
             values[[indices.iter().position(|index| Some(index) == indices.iter().min()).unwrap(), 5]] = f32::NAN;
-            let (mut x, mut expected) = (device.full([extent, 1999], -0.0_f32)?, Array2::zeros((extent, 1999)));
-            x.add_at(upload(device, &indices)?, upload(device, &values)?, 0)?;
+            let turned = |x: &Expr<f32>| x.permute_dims([axis, 1 - axis]);
+            let mut x = concat([turned(&*device.full([extent, 1999], -0.0)?)], 0).eval()?;
+            x.add_at(upload(device, &indices)?, turned(&*upload(device, &values)?), axis)?;
+            let mut expected = Array2::zeros((extent, 1999));
             indices.iter().zip(values.rows()).for_each(|(&index, row)| expected.row_mut(index.into()).scaled_add(1.0, &row));
-            let found = x.to_vec()?;
+            let found = turned(&x).to_vec()?;
             let differs = |(found, wanted): (&f32, &f32)| found != wanted && !(found.is_nan() && wanted.is_nan());
-            assert_eq!(found.iter().zip(expected.as_slice().unwrap()).position(differs), None, "{extent} rows, {crowd}");
+            assert_eq!(found.iter().zip(expected.as_slice().unwrap()).position(differs), None, "{extent}, {crowd}, {axis}");
             assert!(found[0].is_sign_negative(), "an element that no index names keeps its bits");
         }
     }
