@@ -21,10 +21,15 @@ CORES = len(os.sched_getaffinity(0))
 
 # With more, their inputs and CUDA contexts would crowd the card.
 PROCESSES = {"torch.compile": min(11, CORES * 3 // 4), "cupy": min(4, CORES // 4)}
-JAX_THREADS = min(8, CORES)
+
+# They share one pool of compilers, which a single matrix product can fill.
+JAX_THREADS = 3
 
 STRAGGLER_SECONDS = 15
 """The other peers wait no longer for one of JAX's cases."""
+
+MOST_STRAGGLERS = 3
+"""With more, some may only be waiting for the others, so none is blamed."""
 
 
 class JaxCompiler:
@@ -38,14 +43,16 @@ class JaxCompiler:
             self.finished.put(name)
         self.finished.put("")
 
+    def give_up(self) -> None:
+        self.started.clear()
+        self.worker.stop()
+
     def younger_than(self, seconds: float) -> list[str]:
         """Waits a moment for news, and lists the unfinished cases of this age."""
         with suppress(queue.Empty):
             while name := self.finished.get(timeout=0.02):
                 del self.started[name]
-            # It crashed, and no case is known to be the cause.
-            self.started.clear()
-            self.worker.stop()
+            self.give_up()  # It has crashed.
         now = time.monotonic()
         return [name for name, start in self.started.items() if now - start < seconds]
 
@@ -62,9 +69,11 @@ class JaxCompiler:
             # One heavy case fits at a time.
             is_full = bool(heavy & self.started.keys())
             ready = [name for name in waiting if not (is_full and name in heavy)]
-            if not running and not ready:
+            if len(self.started) - len(running) > MOST_STRAGGLERS:
+                self.give_up()
+            elif not running and not ready:
                 break
-            if ready and len(running) < JAX_THREADS:
+            elif ready and len(running) < JAX_THREADS:
                 waiting.remove(ready[0])
                 self.started[ready[0]] = time.monotonic()
                 self.worker.tell(ready[0])
@@ -72,7 +81,7 @@ class JaxCompiler:
 
     def missed(self) -> list[str]:
         """Gives the stragglers the rest of their time."""
-        while self.younger_than(DEADLINE_SECONDS["time"]):
+        while self.younger_than(DEADLINE_SECONDS["warm"]):
             pass
         missed = list(self.started)
         self.worker.stop()
