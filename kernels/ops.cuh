@@ -72,4 +72,32 @@ inline u64 philox(u64 counter, u32 key) {
     return u64(second) << 32 | first;
 }
 
+// Coefficients go lowest first.
+template <class... Rest> f32 polynomial(f32 x, f32 first, Rest... rest) {
+    if constexpr (sizeof...(Rest) == 0) return first;
+    else return fmaf(polynomial(x, rest...), x, first);
+}
+
+// The bits of two normal f32s. The arguments' ranges are known, so this takes half the instructions of logf, sqrtf
+// and sincospif. Each polynomial is a minimax fit, within 4e-8.
+inline u64 box_muller(u64 block) {
+    // The level is 2^exponent (1 + f) / 2^32, with 1 + f between the roots of a half and of two.
+    const i32 level = __float_as_int(f32(u32(block)) + 0.5f), exponent = (level - 0x3f3504f3) >> 23;
+    const f32 f = __int_as_float(level - (exponent << 23)) - 1;
+    const f32 rest = polynomial(f, -2.f, 0.9999998f, -0.666679f, 0.5000351f, -0.39924133f, 0.33140978f, -0.29836032f,
+                                0.28615388f, -0.17469874f);
+    f32 radius = fmaf(f32(exponent - 32), -1.38629436f, f * rest);
+    asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(radius));
+
+    // The top two bits of `nearest` count right angles, and `u` is what is left of one.
+    const u32 turn = u32(block >> 32) & ~0xffu, nearest = turn + (5u << 29);
+    const f32 u = f32(i32(turn << 2)) * 0x1p-32f;
+    const f32 sine = u * polynomial(u * u, 1.5707964f, -0.64596665f, 0.079712205f, -0.004685063f);
+    const f32 cosine = polynomial(u * u, 1.f, -1.2336977f, 0.2536032f, -0.02041726f);
+    const bool is_odd = nearest >> 30 & 1;
+    const u32 x = __float_as_uint(radius * (is_odd ? sine : cosine)) ^ ((nearest + (1u << 30)) & 1u << 31);
+    const u32 y = __float_as_uint(radius * (is_odd ? cosine : sine)) ^ (nearest & 1u << 31);
+    return u64(y) << 32 | x;
+}
+
 }  // namespace ops

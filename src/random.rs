@@ -182,32 +182,26 @@ impl Rng {
         Lazy::apply(&op::PHILOX, &[&counters, &word(self.key.into())])
     }
 
-    /// The two halves of each block.
-    fn halves(&mut self, len: usize) -> [Lazy; 2] {
-        let blocks = self.blocks(len);
-        [blocks.cast(DType::U32), blocks.bitwise_right_shift(&word(32)).cast(DType::U32)]
-    }
-
     pub(crate) fn fractions(&mut self, dtype: DType, len: usize) -> Lazy {
         if dtype != DType::F32 {
             return fraction(&self.blocks(len), 64, dtype);
         }
-        let [first, second] = self.halves(len.div_ceil(2)).map(|half| fraction(&half, 32, dtype));
+        let blocks = self.blocks(len.div_ceil(2));
+        let halves = [blocks.clone(), blocks.bitwise_right_shift(&word(32))];
+        let [first, second] = halves.map(|half| fraction(&half.cast(DType::U32), 32, dtype));
         first.complex(&second)
     }
 
     /// The Box-Muller transform, of `f32` or `f64`.
     pub(crate) fn normal_pairs(&mut self, dtype: DType, len: usize) -> Lazy {
-        let ([radial, angular], width) = if dtype == DType::F32 {
-            (self.halves(len), 32)
-        } else {
-            ([self.blocks(len), self.blocks(len)], 64)
-        };
+        if dtype == DType::F32 {
+            return Lazy::apply(&op::BOX_MULLER, &[&self.blocks(len)]);
+        }
+        let (radial, angular) = (self.blocks(len).cast(dtype), self.blocks(len));
         // Every bit counts near 0, where it makes the tails, and 0 itself never comes.
-        let radial = radial.cast(dtype);
-        let level = (&radial + radial.constant(0.5)) * radial.constant(unit(width));
+        let level = (&radial + radial.constant(0.5)) * radial.constant(unit(64));
         let radius = (level.log() * level.constant(-2.0)).sqrt();
-        let half_turns = fraction(&angular, width, dtype) * level.constant(2.0) - level.constant(1.0);
+        let half_turns = fraction(&angular, 64, dtype) * level.constant(2.0) - level.constant(1.0);
         let [x, y] = [&op::COS_PI, &op::SIN_PI].map(|op| &radius * Lazy::apply(op, &[&half_turns]));
         x.complex(&y)
     }
@@ -271,7 +265,7 @@ fn fraction(bits: &Lazy, width: u32, dtype: DType) -> Lazy {
 }
 
 /// Evaluates a vector, and reads the start of its buffer as an array of `dtype`. Values that come two at a time are
-/// made as complex numbers, so that a pair's work is done once.
+/// made as one element, so that a pair's work is done once.
 fn unpack(values: &Lazy, dtype: DType, shape: &[usize]) -> Result<Arc<Node>> {
     let (buffer, offset) = graph::row_major(values)?;
     let layout = Layout { offset: offset as isize, ..Layout::contiguous(shape) };

@@ -304,6 +304,7 @@ fn random_numbers_and_custom_functions_compile() {
     let roots = [
         rng.fractions(DType::F32, 1 << 28),
         rng.normal_pairs(DType::F32, 1 << 27),
+        rng.normal_pairs(DType::F64, 1 << 27),
         Lazy::apply(&op::MULTIPLY_HIGH, &[&x, &x]),
         Lazy::apply(op::custom(2, "T a = x; // comment\nreturn a + y; // comment"), &[&x, &x]),
     ];

@@ -9,6 +9,10 @@ super::row::define_ops! {
     PHILOX = fn philox(counter, key) -> Same where Integer, cost 12 {
         u64 => scalar::philox(counter, key as u32), "ops::philox(counter, u32(key))";
     }
+    /// The bits of two normal `f32`s, from a block.
+    BOX_MULLER = fn box_muller(block) -> Same where Integer, cost 24 {
+        u64 => scalar::box_muller(block), "ops::box_muller(block)";
+    }
     /// The sine of `x` half turns. A GPU needs no long reduction for it, and shares the work with [`COS_PI`].
     SIN_PI = fn sin_pi(x) -> Same where Float, cost 6 {
         float => (x * T::PI()).sin(), "ops::half_turns(x).im", series sin_pi;

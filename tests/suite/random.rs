@@ -79,7 +79,7 @@ tests! {
     }
 
     fn normals_are_box_muller_to_rounding(device) {
-        let bits = blocks(device, 3, 1000)?;
+        let bits = blocks(device, 3, N)?;
         let check = |found: Vec<f64>, tolerance: f64, fractions: &dyn Fn(usize) -> (f64, f64)| {
             for (i, found) in found.into_iter().enumerate() {
                 let (level, turn) = fractions(i / 2);
@@ -90,7 +90,7 @@ tests! {
             }
         };
         let single = |i: usize| (f64::from(bits[i] as u32 as f32 + 0.5) / 2_f64.powi(32), (bits[i] >> 40) as f64 / 2_f64.powi(24));
-        check(wide(device.rng(3).normal::<f32>([999])?)?, 5e-7, &single);
+        check(wide(device.rng(3).normal::<f32>([2 * N - 1])?)?, 5e-7, &single);
         check(wide(device.rng(3).normal::<f16>([999])?)?, 1e-3, &single);
         let double = |i: usize| ((bits[i] as f64 + 0.5) / 2_f64.powi(64), (bits[i + 500] >> 11) as f64 / 2_f64.powi(53));
         check(wide(device.rng(3).normal::<f64>([1000])?)?, 1e-15, &double);
