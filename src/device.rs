@@ -356,7 +356,7 @@ impl Device {
             match self.route(step) {
                 Route::Kernels(gpu) => gpu.run(step, faults),
                 Route::Cublas(gpu) => gpu.multiply(Product::new(&step.body)),
-                Route::Cpu => cpu::run(step, faults),
+                Route::Cpu => cpu::run(step, faults, None),
                 Route::Bands => self.run_bands(step, faults),
             }
         }
@@ -373,9 +373,7 @@ impl Device {
             match *memo.route.get_or_insert_with(|| self.route(step)) {
                 Route::Kernels(gpu) => gpu.repeat(step, faults, &mut memo.launch),
                 Route::Cublas(gpu) => gpu.multiply(Product::new(&step.body)),
-                // A map with its loops rearranged is still the same map, and a product's stay as they are.
-                Route::Cpu if step.epilogue().is_none() => cpu::run(step, faults),
-                Route::Cpu => cpu::run(&mut step.clone(), faults),
+                Route::Cpu => cpu::repeat(step, faults, &mut memo.cpu),
                 Route::Bands => self.run_bands(step, faults),
             }
         }
@@ -416,6 +414,7 @@ enum Route {
 pub(crate) struct Memo {
     route: Option<Route>,
     launch: Option<Box<Launch>>,
+    cpu: cpu::Memo,
 }
 
 /// See [`Device::mailbox`].

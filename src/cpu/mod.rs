@@ -7,6 +7,7 @@ mod heap;
 pub(crate) mod lists;
 mod lookahead;
 mod scratch;
+mod streaming;
 mod threads;
 mod tuning;
 
@@ -29,17 +30,47 @@ pub(crate) use heap::{copy, pool, prefer_huge_pages};
 use crate::error::Result;
 use crate::plan::{LoopShape, Product, Step};
 
+/// What the CPU remembers about a step from one [`repeat`] to the next. Preparing a small reduction takes longer
+/// than running it.
+#[derive(Default)]
+pub(crate) struct Memo(Option<Box<reduce::Prepared>>);
+
+/// # Safety
+/// As for `Device::repeat`.
+#[inline]
+pub(crate) unsafe fn repeat(step: &mut Step, faults: usize, memo: &mut Memo) -> Result<()> {
+    // SAFETY: the same contract.
+    unsafe {
+        match (step.epilogue(), &mut memo.0) {
+            // A map with its loops rearranged is still the same map, and a product's stay as they are.
+            (None, _) => run(step, faults, None),
+            (Some(epilogue), Some(prepared)) => {
+                prepared.rebind(&step.body, epilogue);
+                prepared.run();
+                Ok(())
+            }
+            // A kernel holds the addresses of its fault words, which change.
+            _ => run(&mut step.clone(), faults, (faults == 0).then_some(memo)),
+        }
+    }
+}
+
 /// # Safety
 /// As for `Device::run`.
-pub(crate) unsafe fn run(step: &mut Step, faults: usize) -> Result<()> {
+pub(crate) unsafe fn run(step: &mut Step, faults: usize, memo: Option<&mut Memo>) -> Result<()> {
     let body = &mut step.body;
     // SAFETY: each loop shape has this function's contract.
     unsafe {
         match &mut step.shape {
             LoopShape::Map => map::run(body, faults),
             LoopShape::Reduce { axes, epilogue } => {
-                if !pairwise::run(body, *axes, epilogue, faults) {
-                    reduce::run(body, *axes, epilogue, faults);
+                if !pairwise::run(body, *axes, epilogue, faults)?
+                    && let Some(prepared) = reduce::Prepared::new(body, *axes, epilogue, faults)
+                {
+                    prepared.run();
+                    if let Some(memo) = memo {
+                        memo.0 = Some(Box::new(prepared));
+                    }
                 }
             }
             LoopShape::Product => product::run(&Product::new(body)),

@@ -8,8 +8,10 @@ use super::scratch::Scratch;
 use super::threads::Threads;
 use super::tiling::tile_size;
 use super::tuning::*;
+use crate::dtype::DType;
 use crate::layout::{AxisSet, Dims};
-use crate::plan::{Nest, Reduction};
+use crate::op::{self, Reducer};
+use crate::plan::{Nest, Reduction, Role};
 use crate::program::Action;
 
 /// How a reduction is cut up.
@@ -23,25 +25,36 @@ struct Strategy {
 }
 
 impl Strategy {
-    /// `size` is the positions in a tile.
-    fn new(Reduction { outer, reduced, inner, .. }: Reduction, size: usize) -> Self {
+    fn new(Reduction { ranks, outer, reduced, inner }: Reduction, body: &Nest) -> Self {
         let (results, reduced) = (outer * inner, reduced.max(1));
-        let along_rows = inner < MANY_COLUMNS && reduced >= LONG_REDUCTION.min(results);
+        let size = unbuffered_type(body)
+            .map_or(tile_size(body), |dtype| UNBUFFERED_TILE_BYTES / dtype.size().max(4));
+        let has_short_rows =
+            inner == 1 && (2..=4).contains(&reduced) && body.extents.len() == 2 && is_light(body);
+        let along_rows = has_short_rows || (inner < MANY_COLUMNS && reduced >= LONG_REDUCTION.min(results));
         if along_rows {
             // Neighbouring results share cache lines, so they share a tile.
             let values = reduced.min(size / inner);
-            let tile = [(size / values).min(results), values];
+            let mut tile = [(size / values).min(results).min(TILE), values];
+            // A tile that keeps to one line of results can read its rows where they lie.
+            if let (1, [.., _, line]) = (inner, &body.extents[..body.extents.len() - ranks[1]])
+                && values >= LONG_ROW
+                && line * values >= TILE / 4
+            {
+                tile[0] = tile[0].min(*line);
+            }
             let open = (TASK / reduced).clamp(1, TILE).next_multiple_of(tile[0]).min(results);
-            return Self { along_rows, tile, task: [open, (TASK / open).max(1).next_multiple_of(values)] };
+            let grain = (TASK / open).max(reduced.div_ceil(MOST_TASKS));
+            return Self { along_rows, tile, task: [open, grain.next_multiple_of(values)] };
         }
         let width = results.min(if inner < MANY_COLUMNS {
             (2 * size / reduced.next_power_of_two().min(16)).min(TILE)
         } else {
-            TILE / 2
+            (size / ROWS_AT_ONCE).max(TILE / 2)
         });
         let tile = [width, (size / width).next_multiple_of(ROWS_AT_ONCE).min(reduced)];
         let is_long = reduced >= VALUES_PER_STATE;
-        let open = results.min(if is_long { OPEN_COLUMNS } else { TILE } / width * width);
+        let open = results.min(if is_long { OPEN_COLUMNS } else { TILE.max(width) } / width * width);
         let values = (TASK / open).max(8 * VALUES_PER_STATE).next_multiple_of(tile[1]);
         Self { along_rows, tile, task: [open, values] }
     }
@@ -100,49 +113,109 @@ impl Strategy {
     }
 }
 
-/// # Safety
-/// As for `Device::run`.
-pub unsafe fn run(body: &mut Nest, axes: AxisSet, epilogue: &mut Nest, faults: usize) {
-    let reduction = Reduction::arrange(body, axes, epilogue);
-    let (count, reduced) = (reduction.outer * reduction.inner, reduction.reduced);
-    if count == 0 {
-        return;
-    }
-    let kept = move_reduced_axes_last(body, reduction.ranks);
-    drop_keys_that_count(body, kept);
-    let strategy = Strategy::new(reduction, tile_size(body));
-    let kernel = Kernel::new(body, &strategy.grid(kept, body.extents.len()), faults);
-    let epilogue = compile_epilogue(epilogue, faults);
-    let [open, grain] = strategy.task;
-    let table = Table::new(&kernel.folds, open);
-    let work = reduced.saturating_mul(kernel.cost) + epilogue.cost;
-    let threads = Threads::for_work(count.saturating_mul(work));
-    let share = (PARALLEL_WORK / 2 / work).max(1).next_multiple_of(open);
-    threads.share(count, share, &|share| {
-        let mut finisher = Finisher::new(&table, &epilogue);
-        let fold = |machine: &mut Machine, results, values| {
-            let mut block = Scratch::new(table.bytes);
-            // SAFETY: the ranges are inside the nest, and the block has the table's size.
-            unsafe { strategy.fold(machine, &table, block.at(0), results, values) };
-            block
-        };
-        let mut machine = Machine::new(&kernel);
-        for start in share.clone().step_by(open) {
-            let results = start..share.end.min(start + open);
-            let mut block = if reduced <= grain {
-                fold(&mut machine, results.clone(), 0..reduced)
-            } else {
-                let task = |values| fold(&mut Machine::new(&kernel), results.clone(), values);
-                threads.fold(0..reduced, grain, &task, &|mut block, mut later| {
-                    // SAFETY: both were folded for these results.
-                    unsafe { table.merge(block.at(0), later.at(0), results.len()) };
-                    block
-                })
-            };
-            // SAFETY: the block has the states of these results, which are this task's alone.
-            unsafe { finisher.finish(block.at(0), 0, results) };
+/// The type of the values, if the folds can read them where they lie and nothing is computed first.
+fn unbuffered_type(body: &Nest) -> Option<DType> {
+    let needs_no_register = body.program.iter().all(|instr| match instr.action {
+        Action::Load { index, .. } => index.is_none(),
+        Action::Apply { op, .. } => op == &op::ISNAN || op == &op::NOT,
+        // These would need a register for their skipped values, or compare ties one by one to the end of a tile.
+        Action::Fold { reducer, skip, key, .. } if reducer.takes_position(instr.dtype) => {
+            skip.or(key).is_none() && !instr.dtype.is_complex()
         }
+        Action::Fold { .. } | Action::Position { .. } => true,
+        _ => false,
     });
+    let mut loads = body.operands.iter().filter(|operand| operand.role == Role::Load);
+    let (Some(operand), None) = (loads.next(), loads.next()) else { return None };
+    let is_dense = operand.strides.len() <= 2 && operand.strides.contains(&1);
+    (needs_no_register && is_dense).then_some(operand.dtype)
+}
+
+/// Whether every fold has a loop for very short rows.
+fn is_light(body: &Nest) -> bool {
+    body.program.iter().all(|instr| match instr.action {
+        Action::Fold { reducer, .. } => {
+            matches!(reducer, Reducer::Sum | Reducer::Min | Reducer::Max | Reducer::Norm)
+                && matches!(instr.dtype, DType::F32 | DType::F64)
+        }
+        _ => true,
+    })
+}
+
+/// A reduction that is ready to run.
+pub struct Prepared {
+    strategy: Strategy,
+    body: Kernel,
+    epilogue: Kernel,
+    results: usize,
+    reduced: usize,
+}
+
+impl Prepared {
+    /// `None` if there are no results.
+    pub fn new(body: &mut Nest, axes: AxisSet, epilogue: &mut Nest, faults: usize) -> Option<Self> {
+        let reduction = Reduction::arrange(body, axes, epilogue);
+        if reduction.outer * reduction.inner == 0 {
+            return None;
+        }
+        let kept = move_reduced_axes_last(body, reduction.ranks);
+        drop_keys_that_count(body, kept);
+        Some(Self::arranged(reduction, body, epilogue, faults))
+    }
+
+    /// The body's reduced axes are its last, and there are results.
+    pub fn arranged(reduction: Reduction, body: &Nest, epilogue: &Nest, faults: usize) -> Self {
+        let (strategy, rank) = (Strategy::new(reduction, body), body.extents.len());
+        Self {
+            body: Kernel::new(body, &strategy.grid(rank - reduction.ranks[1], rank), faults),
+            epilogue: compile_epilogue(epilogue, faults),
+            strategy,
+            results: reduction.outer * reduction.inner,
+            reduced: reduction.reduced,
+        }
+    }
+
+    /// See [`Kernel::rebind`].
+    pub fn rebind(&mut self, body: &Nest, epilogue: &Nest) {
+        self.body.rebind(body);
+        self.epilogue.rebind(epilogue);
+    }
+
+    /// # Safety
+    /// As for `Device::run`, with the nests that it was last given.
+    pub unsafe fn run(&self) {
+        let Self { ref strategy, ref body, ref epilogue, results, reduced } = *self;
+        let [open, grain] = strategy.task;
+        let table = Table::new(&body.folds, open);
+        let work = reduced.saturating_mul(body.cost) + epilogue.cost;
+        let threads = Threads::for_work(results.saturating_mul(work));
+        let share = (PARALLEL_WORK / 2 / work).max(1).next_multiple_of(open);
+        threads.share(results, share, &|share| {
+            let mut finisher = Finisher::new(&table, epilogue);
+            let fold = |machine: &mut Machine, results, values| {
+                let mut block = Scratch::new(table.bytes);
+                // SAFETY: the ranges are inside the nest, and the block has the table's size.
+                unsafe { strategy.fold(machine, &table, block.at(0), results, values) };
+                block
+            };
+            let mut machine = Machine::new(body);
+            for start in share.clone().step_by(open) {
+                let results = start..share.end.min(start + open);
+                let mut block = if reduced <= grain {
+                    fold(&mut machine, results.clone(), 0..reduced)
+                } else {
+                    let task = |values| fold(&mut Machine::new(body), results.clone(), values);
+                    threads.fold(0..reduced, grain, &task, &|mut block, mut later| {
+                        // SAFETY: both were folded for these results.
+                        unsafe { table.merge(block.at(0), later.at(0), results.len()) };
+                        block
+                    })
+                };
+                // SAFETY: the block has the states of these results, which are this task's alone.
+                unsafe { finisher.finish(block.at(0), 0, results) };
+            }
+        });
+    }
 }
 
 /// Returns how many axes come before them.

@@ -41,8 +41,36 @@ impl Threads {
         }
         let middle = range.start + range.len().div_ceil(grain) / 2 * grain;
         let half = |range| move || self.fold(range, grain, task, merge);
-        let (first, second) = (half(range.start..middle), half(middle..range.end));
-        let (first, second) = if self.parallel { rayon::join(first, second) } else { (first(), second()) };
+        let (first, second) = self.join(half(range.start..middle), half(middle..range.end));
         merge(first, second)
+    }
+
+    /// Like [`Self::fold`], over the parts of a slice.
+    pub fn fold_slice<V: Send, T: Send>(
+        self,
+        values: &mut [V],
+        grain: usize,
+        task: &(impl Fn(&mut [V]) -> T + Sync),
+        merge: fn(T, T) -> T,
+    ) -> T {
+        if values.len() <= grain {
+            return task(values);
+        }
+        let (first, second) = values.split_at_mut(values.len().div_ceil(grain) / 2 * grain);
+        let half = |values| move || self.fold_slice(values, grain, task, merge);
+        let (first, second) = self.join(half(first), half(second));
+        merge(first, second)
+    }
+
+    pub fn join<T: Send>(
+        self,
+        first: impl FnOnce() -> T + Send,
+        second: impl FnOnce() -> T + Send,
+    ) -> (T, T) {
+        if self.parallel { rayon::join(first, second) } else { (first(), second()) }
+    }
+
+    pub fn count(self) -> usize {
+        if self.parallel { rayon::current_num_threads() } else { 1 }
     }
 }

@@ -87,7 +87,12 @@ fn matrix([a, b]: [&Lazy; 2], metric: Metric, options: &Options, dtype: DType, s
 
 /// Devices know a pairwise loop by its strides: each side stands still along the other's points.
 fn all_pairs(formula: &Formula, rows: &Points, columns: &Points) -> Lazy {
-    formula.between(&rows.map(|part| part.expand_dims(-2)), &columns.map(|part| part.expand_dims(-3)))
+    let rows = rows.map(|part| part.expand_dims(-2));
+    // With no batch axes, broadcasting gives the columns their extra axis for nothing.
+    if columns.features.node().is_ok_and(|node| node.shape.len() == 2) {
+        return formula.between(&rows, columns);
+    }
+    formula.between(&rows, &columns.map(|part| part.expand_dims(-3)))
 }
 
 fn check_shapes(a: &[usize], b: &[usize]) -> Result<()> {

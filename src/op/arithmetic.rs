@@ -64,7 +64,7 @@ macro_rules! arithmetic_rows {
             // `Lazy::pow` refuses negative integer exponents.
             POWER = fn power(x, y) -> Same where Number, cost 12 {
                 integer => scalar::power(x, y as u64, 1, T::wrapping_mul), "ops::power(wrapping(x), u64(y), wrapping(T(1)))";
-                float => x.powf(y), "pow(x, y)";
+                float => x.powf(y), "pow(x, y)", series pow;
             }
             // `x` to the power `|y.re|` by repeated multiplication, for a whole `y.re` that fits a byte.
             WHOLE_POWER = fn whole_power(x, y) -> Same where Inexact, cost 12 {

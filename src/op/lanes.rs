@@ -3,7 +3,9 @@
 use std::mem::MaybeUninit;
 use std::slice;
 
-use crate::dtype::{DType, Element, cast};
+use num_traits::Float;
+
+use crate::dtype::{DType, Element};
 
 /// Computes `len` results from `len` elements of each operand. Unused operands are ignored.
 ///
@@ -62,40 +64,51 @@ pub(crate) unsafe fn apply<T: Element, U: Element, const N: usize>(
     vectorized!(is_hot(T::DTYPE), unsafe { fill(operands, out, body) });
 }
 
-/// Like [`apply`] for one float, but `body` gets only the elements for which `series` gives NaN.
+/// Like [`apply`], but `body` gets only the elements for which `series` gives NaN.
 ///
 /// # Safety
 /// As for [`Lanes`].
 #[inline(always)]
-pub(crate) unsafe fn apply_series<T: Element>(
+pub(crate) unsafe fn apply_series<T: Element, U: Element + Float, const N: usize>(
     operands: &[*const u8; 3],
     out: *mut u8,
     len: usize,
-    body: impl Fn([T; 1]) -> T,
-    series: impl Fn(f64) -> f64,
+    body: impl Fn([T; N]) -> U,
+    series: impl Fn([T; N]) -> U,
 ) {
-    // SAFETY: the caller vouches for `len` elements behind each pointer, and that they do not overlap.
-    let (values, out) = unsafe {
-        (
-            slice::from_raw_parts(operands[0].cast::<T>(), len),
-            slice::from_raw_parts_mut(out.cast::<MaybeUninit<T>>(), len),
-        )
-    };
+    let operands = operands.map(<*const u8>::cast::<T>);
+    // SAFETY: the caller vouches for `len` elements behind `out`, which nothing else points to.
+    let out = unsafe { slice::from_raw_parts_mut(out.cast::<MaybeUninit<U>>(), len) };
+    // Without an instruction that fuses a multiply with an add, the series would be the slower way.
+    #[cfg(target_arch = "x86_64")]
+    let has_series = pulp::x86::V3::is_available();
+    #[cfg(not(target_arch = "x86_64"))]
+    let has_series = true;
     let results = &mut *out;
-    let has_gaps = vectorized!(true, {
-        let mut has_gaps = false;
-        for (result, &value) in results.iter_mut().zip(values) {
-            let estimate = series(cast(value));
-            has_gaps |= estimate.is_nan();
-            result.write(cast(estimate));
-        }
-        has_gaps
-    });
-    if has_gaps {
-        for (result, &value) in out.iter_mut().zip(values) {
-            // SAFETY: the loop above wrote every result.
-            if cast::<T, f64>(unsafe { result.assume_init() }).is_nan() {
-                result.write(body([value]));
+    let has_gaps = !has_series
+        || vectorized!(true, {
+            let mut has_gaps = false;
+            // SAFETY: the caller vouches for the operands.
+            unsafe {
+                fill(
+                    operands,
+                    results,
+                    #[inline(always)]
+                    |arguments| {
+                        let result = series(arguments);
+                        // NaN is the right result for a lone NaN.
+                        has_gaps |= result.is_nan() & (N > 1 || arguments[0] == arguments[N - 1]);
+                        result
+                    },
+                );
+            }
+            has_gaps
+        });
+    for (i, result) in out.iter_mut().enumerate().take(if has_gaps { len } else { 0 }) {
+        // SAFETY: `i` is below `len`, and the series wrote every result.
+        unsafe {
+            if !has_series || result.assume_init().is_nan() {
+                result.write(body(std::array::from_fn(|k| operands[k].add(i).read())));
             }
         }
     }
@@ -109,7 +122,7 @@ pub(crate) unsafe fn apply_series<T: Element>(
 unsafe fn fill<T: Element, U, const N: usize>(
     operands: [*const T; 3],
     out: &mut [MaybeUninit<U>],
-    body: impl Fn([T; N]) -> U,
+    mut body: impl FnMut([T; N]) -> U,
 ) {
     for (i, out) in out.iter_mut().enumerate() {
         let mut arguments = [T::default(); N];

@@ -9,11 +9,11 @@ macro_rules! math_rows {
             }
             /// The cube root.
             CBRT = pub fn cbrt(x) -> Same where Float, cost 8 {
-                float => x.cbrt(), "cbrt(x)";
+                float => x.cbrt(), "cbrt(x)", series cbrt;
             }
             /// `sqrt(x² + y²)`, with no overflow or underflow on the way.
             HYPOT = pub fn hypot(x, y) -> Same where Float, cost 8 {
-                float => x.hypot(y), "hypot(x, y)";
+                float => x.hypot(y), "hypot(x, y)", series hypot;
             }
             /// `e` to the power `x`.
             EXP = pub fn exp(x) -> Same where Inexact, cost 8 {
@@ -38,7 +38,7 @@ macro_rules! math_rows {
             }
             /// The logarithm to base 10.
             LOG10 = pub fn log10(x) -> Same where Inexact, cost 8 {
-                float => x.log10(), "log10(x)";
+                float => x.log10(), "log10(x)", series log10;
             }
             /// `log(1 + x)`, accurate near 0.
             LOG1P = pub fn log1p(x) -> Same where Inexact, cost 8 {
@@ -46,7 +46,7 @@ macro_rules! math_rows {
             }
             /// The error function.
             ERF = pub fn erf(x) -> Same where Float, cost 10 {
-                float => libm::Libm::<T>::erf(x), "erf(x)";
+                float => libm::Libm::<T>::erf(x), "erf(x)", series erf;
             }
         }
     };

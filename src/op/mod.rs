@@ -14,7 +14,7 @@
 //! `T` is the operands' type. Half precision with no arm of its own is computed in `f32`, and complex numbers
 //! with none are composed from real ops in `graph::complex`.
 //!
-//! An arm for floats may end with `, series name`: a function of `series` that the CPU tries before the Rust body.
+//! An arm may end with `, series name`: a function of `series` that the CPU tries before the Rust body.
 
 pub(crate) mod lanes;
 mod reducer;

@@ -95,8 +95,10 @@ macro_rules! define_ops {
     (@half $arm:tt) => { $crate::op::row::define_ops!(@each $arm half::f16, half::bf16) };
     (@float $arm:tt) => { $crate::op::row::define_ops!(@each $arm f32, f64) };
     (@complex $arm:tt) => { $crate::op::row::define_ops!(@each $arm num_complex::Complex32, num_complex::Complex64) };
-    (@run [] $($argument:expr),+) => { $crate::op::lanes::apply($($argument),+) };
-    (@run [$series:ident] $($argument:expr),+) => { $crate::op::lanes::apply_series($($argument),+, $crate::op::series::$series::<T>) };
+    (@run [] $parameters:tt $($argument:expr),+) => { $crate::op::lanes::apply($($argument),+) };
+    (@run [$series:ident] [$($parameter:ident),+] $($argument:expr),+) => {
+        $crate::op::lanes::apply_series($($argument),+, #[inline(always)] |[$($parameter),+]| $crate::op::series::$series($($parameter),+))
+    };
     (@each $arm:tt $($type:ty),+) => {{ $($crate::op::row::define_ops!(@arm $arm $type);)+ }};
     (@arm [$dtype:ident ($($parameter:ident),+) $output:ident $cuda:literal $series:tt $rust:expr] $type:ty) => {{
         type T = $type;
@@ -107,7 +109,7 @@ macro_rules! define_ops {
                 $rust
             }
             // SAFETY: the caller of `Lanes` keeps the same contract.
-            let rust = |operands: &_, out, len| unsafe { $crate::op::row::define_ops!(@run $series operands, out, len, body) };
+            let rust = |operands: &_, out, len| unsafe { $crate::op::row::define_ops!(@run $series [$($parameter),+] operands, out, len, body) };
             return Some($crate::op::Arm { rust, cuda: $cuda });
         }
     }};

@@ -18,7 +18,7 @@ macro_rules! trigonometry_rows {
             }
             /// The tangent of an angle in radians.
             TAN = pub fn tan(x) -> Same where Inexact, cost 12 {
-                float => x.tan(), "tan(x)";
+                float => x.tan(), "tan(x)", series tan;
             }
             /// The inverse sine.
             #[doc(alias = "arcsin")]
@@ -38,21 +38,21 @@ macro_rules! trigonometry_rows {
             /// The angle, from -π to π, of the point with ordinate `self` and abscissa `x`.
             #[doc(alias = "arctan2")]
             ATAN2 = pub fn atan2(y, x) -> Same where Float, cost 12 {
-                float => y.atan2(x), "atan2(y, x)";
+                float => y.atan2(x), "atan2(y, x)", series atan2;
             }
             /// The angle from the positive real axis, from -π to π.
             #[doc(alias = "arg")]
             ANGLE = pub fn angle(x) -> Real where Inexact, cost 12 {
                 float => T::atan2(0.0, x), "atan2(T(0), x)";
-                complex => x.arg(), "atan2(x.im, x.re)";
+                complex => x.arg(), "atan2(x.im, x.re)", series angle;
             }
             /// The hyperbolic sine.
             SINH = pub fn sinh(x) -> Same where Inexact, cost 10 {
-                float => x.sinh(), "sinh(x)";
+                float => x.sinh(), "sinh(x)", series sinh;
             }
             /// The hyperbolic cosine.
             COSH = pub fn cosh(x) -> Same where Inexact, cost 10 {
-                float => x.cosh(), "cosh(x)";
+                float => x.cosh(), "cosh(x)", series cosh;
             }
             /// The hyperbolic tangent.
             TANH = pub fn tanh(x) -> Same where Inexact, cost 10 {
@@ -61,17 +61,17 @@ macro_rules! trigonometry_rows {
             /// The inverse hyperbolic sine.
             #[doc(alias = "arcsinh")]
             ASINH = pub fn asinh(x) -> Same where Inexact, cost 12 {
-                float => Libm::<T>::asinh(x), "asinh(x)";
+                float => Libm::<T>::asinh(x), "asinh(x)", series asinh;
             }
             /// The inverse hyperbolic cosine.
             #[doc(alias = "arccosh")]
             ACOSH = pub fn acosh(x) -> Same where Inexact, cost 12 {
-                float => if x < 1.0 { T::NAN } else { Libm::<T>::acosh(x) }, "acosh(x)";
+                float => if x < 1.0 { T::NAN } else { Libm::<T>::acosh(x) }, "acosh(x)", series acosh;
             }
             /// The inverse hyperbolic tangent.
             #[doc(alias = "arctanh")]
             ATANH = pub fn atanh(x) -> Same where Inexact, cost 12 {
-                float => Libm::<T>::atanh(x), "atanh(x)";
+                float => Libm::<T>::atanh(x), "atanh(x)", series atanh;
             }
             /// Degrees as radians.
             #[doc(alias = "radians")]

@@ -32,6 +32,13 @@ pub(crate) struct Formula {
 impl Formula {
     /// The body is pairwise along `axes`, and not yet arranged.
     pub fn recognise(body: &Nest, axes: AxisSet) -> Option<Self> {
+        Self::recognise_weighted(body, axes)
+            .and_then(|(formula, weights)| weights.is_none().then_some(formula))
+    }
+
+    /// Also finds `norm((u - v) * w)`, `sum((u - v) * w * (u - v))` and `sum(|u - v| * w)`, and the operand `w`, which is
+    /// the same for every pair.
+    pub fn recognise_weighted(body: &Nest, axes: AxisSet) -> Option<(Self, Option<u16>)> {
         let fold = body.program.last().filter(|fold| matches!(fold.dtype, DType::F32 | DType::F64))?;
         let Action::Fold { reducer, value, skip: None, .. } = fold.action else { return None };
         let action = |reg: Reg| body.program[reg as usize].action;
@@ -40,14 +47,28 @@ impl Formula {
             _ => None,
         };
         let difference = |reg| arguments(&op::SEPARATION, reg).or_else(|| arguments(&op::SUBTRACT, reg));
-        let magnitude = || difference(arguments(&op::ABS, value)?[0]);
-        let product = || arguments(&op::MULTIPLY, value).or_else(|| arguments(&op::SQUARE, value));
-        let (measure, sides) = match (reducer, product()) {
-            (Reducer::Norm, _) => (Measure::Norm, difference(value)?),
-            (Reducer::Max, _) => (Measure::Greatest, magnitude()?),
-            (Reducer::Sum, None) => (Measure::Magnitudes, magnitude()?),
-            (Reducer::Sum, Some([x, y])) if x == y => (Measure::Squares, difference(x)?),
-            (Reducer::Sum, Some(factors)) => (Measure::Products, factors),
+        let magnitude = |reg| difference(arguments(&op::ABS, reg)?[0]);
+        let weighted = |reg| {
+            let [term, weight] = arguments(&op::MULTIPLY, reg)?;
+            let Action::Load { operand, index: None } = action(weight) else { return None };
+            let strides = &body.operands[operand as usize].strides;
+            let is_common =
+                |axis: usize| axes.contains(axis) || strides[axis] == 0 || body.extents[axis] == 1;
+            (0..strides.len()).all(is_common).then_some((term, Some(operand)))
+        };
+        let (term, weights) = weighted(value).unwrap_or((value, None));
+        let product = arguments(&op::MULTIPLY, value).or_else(|| arguments(&op::SQUARE, value));
+        let (measure, sides, weights) = match (reducer, product) {
+            (Reducer::Norm, _) => (Measure::Norm, difference(term)?, weights),
+            (Reducer::Max, _) => (Measure::Greatest, magnitude(value)?, None),
+            (Reducer::Sum, _) if magnitude(term).is_some() => {
+                (Measure::Magnitudes, magnitude(term)?, weights)
+            }
+            (Reducer::Sum, Some([x, y])) => match weighted(x).filter(|&(gap, _)| gap == y) {
+                Some((_, weights)) => (Measure::Squares, difference(y)?, weights),
+                None if x == y => (Measure::Squares, difference(x)?, None),
+                None => (Measure::Products, [x, y], None),
+            },
             _ => return None,
         };
         let operand =
@@ -63,6 +84,6 @@ impl Formula {
         let ignores = |operand: u16, axis: usize| body.operands[operand as usize].strides[axis] == 0;
         let operands =
             [[u, v], [v, u]].into_iter().find(|&[u, v]| ignores(u, columns) && ignores(v, rows))?;
-        is_real.then_some(Self { measure, dtype: fold.dtype, operands })
+        is_real.then_some((Self { measure, dtype: fold.dtype, operands }, weights))
     }
 }

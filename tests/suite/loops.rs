@@ -106,31 +106,23 @@ fn check_pairs<T: Float + Into<f64>>(
     );
     check(difference.abs().sum(-1), tolerance, pairs(a, b, |x| x.map(gap).sum()));
     check(difference.square().sum(-1), tolerance, pairs(a, b, |x| x.map(|x| rounded(gap(x).powi(2))).sum()));
+    // Powers of two, so that weighting rounds nothing.
+    let weight = |feature: usize| [0.25, 1.0, 0.5][feature % 3];
+    let weights =
+        upload(device, &ArrayD::from_shape_fn(IxDyn(&[a.shape()[1]]), |at| T::from_f64(weight(at[0]))))?;
+    let weighted = |(feature, pair)| rounded(gap(pair) * weight(feature));
+    let norm = |a: f64, b: f64| unless_nan(a, b, a.hypot(b));
+    check(
+        (&difference * &weights).norm(-1),
+        10.0 * tolerance,
+        pairs(a, b, |x| x.enumerate().map(weighted).fold(0.0, norm)),
+    );
+    check(
+        (difference.abs() * &weights).sum(-1),
+        tolerance,
+        pairs(a, b, |x| x.enumerate().map(weighted).sum()),
+    );
     check((&v * &u).sum(-1), tolerance, pairs(a, b, |x| x.map(|(u, v)| rounded(u * v)).sum()));
-    Ok(())
-}
-
-/// Checks a function at many arguments against the host's in `f64`, whose own error the bound allows for.
-fn check_function<T: Float + Into<f64>>(
-    device: &Device,
-    name: &str,
-    found: fn(&Expr<T>) -> Expr<T>,
-    wanted: fn(f64) -> f64,
-    epsilon: f64,
-) -> Result<()> {
-    let _case = Case(format!("{name} of {}", T::DTYPE));
-    let scales = [1e-9, 1.0, 4.0, 80.0, 2e6];
-    let host = ArrayD::from_shape_fn(IxDyn(&[scales.len(), 1]), |at| scales[at[0]])
-        * random::<f64>(1, &[2000], -1.0, 1.0);
-    let host = host.mapv(T::from_f64);
-    assert_agrees(&found(&*upload(device, &host)?), &host, |found, &x| {
-        let (found, wanted): (f64, f64) = (found.into(), T::from_f64(wanted(x.into())).into());
-        // A unit in the last place is at most `epsilon` of a number, or that of the least normal one.
-        let least = if epsilon > f64::EPSILON { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE };
-        found == wanted
-            || (found.is_nan() && wanted.is_nan())
-            || (found - wanted).abs() <= 2.5 * epsilon * wanted.abs().max(least)
-    });
     Ok(())
 }
 
@@ -139,6 +131,17 @@ tests! {
         for len in [0, 1, 7, 1024, 2048, 2049, 4097, (1 << 20) + 1] {
             let (a, b) = (whole::<f32>(1, &[len]), whole::<f32>(2, &[len]));
             assert_same(&(upload(device, &a)? * 3.0 + upload(device, &b)?), &(&a * 3.0 + &b));
+        }
+    }
+
+    fn map_stores_results_larger_than_the_caches(device) {
+        // Rows of an odd length start anywhere in a cache line.
+        let (rows, columns) = (2100, 2003);
+        let (down, across) = (device.arange(0, rows, 1)? * columns, device.arange(0, columns, 1)?);
+        let counted = (down.expand_dims(1) + across).eval()?;
+        for (found, sign) in [(counted.to_vec()?, 1), ((-&counted).to_vec()?, -1)] {
+            let wrong = found.iter().zip(0_i64..).find(|&(&found, index)| found != sign * index);
+            assert_eq!((found.len() as i64, wrong), (rows * columns, None));
         }
     }
 
@@ -190,7 +193,7 @@ tests! {
 
     fn reduce_at_each_change_of_strategy(device) {
         let shapes = [
-            [1, 140_000, 1], [1100, 3, 1], [70, 31, 1], [70, 32, 1], [3, 2049, 1], [9, 127, 1], [9, 128, 1], [1, 45_000, 3], [2, 100, 15],
+            [1, 140_000, 1], [1100, 2, 1], [1100, 3, 1], [1100, 4, 1], [9, 8193, 1], [70, 31, 1], [70, 32, 1], [3, 2049, 1], [9, 127, 1], [9, 128, 1], [1, 45_000, 3], [2, 100, 15],
             [2, 100, 16], [1, 9000, 16], [1, 33, 8200], [1, 300, 515], [3, 2, 700],
         ];
         for shape in shapes {
@@ -226,6 +229,8 @@ tests! {
             assert_same(&x.nansum(at), &reduced(&host, along, |values| numbers(values).iter().sum()));
             assert_same(&x.nanmax(at), &reduced(&host, along, |values| values.iter().copied().fold(f32::NAN, f32::max)));
             assert_same(&x.nanargmax(at), &reduced(&host.mapv(|x| x.max(-99.0)), along, first_greatest));
+            let mean = |values: &[f32]| f64::from(values.iter().sum::<f32>()) / values.len() as f64;
+            assert_agrees(&x.nanmean(at), &reduced(&host, along, |values| mean(&numbers(values))), within(1e-6));
             assert_agrees(&x.nanvar(at, 0), &reduced(&host, along, |values| variance(&numbers(values))), within(1e-5));
         }
     }
@@ -257,6 +262,15 @@ tests! {
             let (a, b) = (points(1, rows), points(2, columns));
             check_pairs(device, &a, &b, 1e-6)?;
             check_pairs(device, &a.mapv(f64::from), &b.mapv(f64::from), 1e-13)?;
+        }
+    }
+
+    fn pairwise_takes_any_formula(device) {
+        for [m, n, features] in [[8, 64, 2], [20, 700, 23], [9, 65, 64], [9, 65, 65]] {
+            let (a, b) = (whole::<f32>(1, &[m, features]), whole::<f32>(2, &[2 * n, features]));
+            let (u, v) = (upload(device, &a)?.expand_dims(1), upload(device, &b)?.reshape([2, 1, n, features]));
+            let found = u.maximum(&v).sum(-1).permute_dims([1, 0, 2]).reshape([m, 2 * n]);
+            assert_agrees(&found, &pairs(&a, &b, |x| x.map(|(u, v)| u.max(v)).sum()), within(0.0));
         }
     }
 
@@ -296,17 +310,6 @@ tests! {
             let regions = Regions::up_to(upload(device, &labels)?, count);
             assert_same(&*ndimage::center_of_mass(upload(device, &masses)?, &regions)?, &wanted);
         }
-    }
-
-    fn elementary_functions_over_many_arguments(device) {
-        macro_rules! check {
-            ($($name:ident $host:ident),*) => {$(
-                check_function::<f32>(device, stringify!($name), Expr::$name, f64::$host, f32::EPSILON.into())?;
-                check_function::<f64>(device, stringify!($name), Expr::$name, f64::$host, f64::EPSILON)?;
-            )*};
-        }
-        check!(exp exp, exp2 exp2, expm1 exp_m1, log ln, log2 log2, log1p ln_1p);
-        check!(sin sin, cos cos, asin asin, acos acos, atan atan, tanh tanh);
     }
 
     fn take_along_each_axis(device) {

@@ -13,6 +13,7 @@ mod create;
 mod custom;
 mod display;
 mod edge_cases;
+mod elementary;
 mod fixtures;
 mod fusion;
 mod gathered;

@@ -107,6 +107,13 @@ tests! {
         check_sort::<f32>(device, &[300_001], 0)?;
     }
 
+    fn a_sort_may_overwrite_its_input(device) {
+        let host = mixed::<f32>(1, &[3, 5000]);
+        let mut x = upload(device, &host)?;
+        x.update(|x| x.flip(1).sort(1))?;
+        assert_same(&x, &sorted(&host, 1, compare).0);
+    }
+
     fn along_other_axes(device) {
         for shape in [[3, 31, 500], [2, 300, 7], [1, 9000, 3]] {
             check_sort::<f32>(device, &shape, 1)?;

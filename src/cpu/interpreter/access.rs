@@ -126,6 +126,14 @@ impl Access {
         }
     }
 
+    /// Follows the operand to another buffer.
+    #[inline]
+    pub fn rebind(&mut self, operand: &Operand) {
+        if operand.role != Role::Position {
+            self.origin = operand.address();
+        }
+    }
+
     /// Whether it differs from row to row, and from column to column.
     pub fn moves(&self) -> [bool; 2] {
         [self.rows.moves(), self.columns.moves()]

@@ -67,9 +67,39 @@ pub fn cast(from: DType, to: DType) -> Lanes {
         (DType::F16, DType::F32) if is_x86_feature_detected!("f16c") => f16c::widen,
         #[cfg(target_arch = "x86_64")]
         (DType::F32, DType::F16) if is_x86_feature_detected!("f16c") => f16c::narrow,
+        (DType::F64, DType::F16) => |operands, out, len| {
+            // SAFETY: the contract of `Lanes`.
+            unsafe { narrow_twice(DType::F16, operands[0], out, len) }
+        },
+        (DType::F64, DType::Bf16) => |operands, out, len| {
+            // SAFETY: the contract of `Lanes`.
+            unsafe { narrow_twice(DType::Bf16, operands[0], out, len) }
+        },
         (DType::Bf16, DType::F32) => each!(|[x]| bf16::to_f32(x)),
         (DType::F32, DType::Bf16) => each!(|[x]| bf16::from_f32(x)),
         _ => with_type!(from, A => with_type!(to, B => convert::<A, B>)),
+    }
+}
+
+/// Converts `f64` to half precision through `f32`. The first step rounds to odd, so the second rounds as one would.
+///
+/// # Safety
+/// As for [`Lanes`].
+unsafe fn narrow_twice(half: DType, from: *const u8, out: *mut u8, len: usize) {
+    const RUN: usize = 512;
+    #[inline(always)]
+    fn round_to_odd([x]: [f64; 1]) -> f32 {
+        let (near, size) = (x as f32, f64::from((x as f32).abs()));
+        f32::from_bits((near.to_bits() - u32::from(size > x.abs())) | u32::from(size != x.abs()))
+    }
+    let (narrow, mut singles) = (cast(DType::F32, half), [MaybeUninit::<f32>::uninit(); RUN]);
+    for done in (0..len).step_by(RUN) {
+        let (singles, len) = (singles.as_mut_ptr().cast(), RUN.min(len - done));
+        // SAFETY: the run is inside both ends, and fits the buffer.
+        unsafe {
+            apply(&[from.add(done * size_of::<f64>()); 3], singles, len, round_to_odd);
+            narrow(&[singles; 3], out.add(done * half.size()), len);
+        }
     }
 }
 

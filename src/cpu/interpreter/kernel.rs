@@ -6,9 +6,10 @@ use super::access::Access;
 use super::{Grid, builtins};
 use crate::cpu::reducers::{self, Untyped};
 use crate::cpu::scratch::CACHE_LINE;
-use crate::cpu::tuning::STREAMING;
+use crate::cpu::streaming;
+use crate::cpu::tuning::READ_AHEAD;
 use crate::dtype::{DType, Scalar};
-use crate::op::{self, lanes::Lanes};
+use crate::op::{self, Op, Reducer, lanes::Lanes};
 use crate::plan::{Nest, Role};
 use crate::program::{Action, Instr, Reg};
 
@@ -62,6 +63,8 @@ pub enum Task {
     Spread,
     /// Of `[value]`.
     Store(u16),
+    /// Likewise, past the caches where it can.
+    Stream(u16),
     /// Of `[value]` or `[value, index]`, to elements that several positions may share.
     Scatter(u16),
 }
@@ -102,9 +105,9 @@ pub struct Kernel {
     pub(super) scalars: SmallVec<[Scalar; 2]>,
     pub(super) tile: [usize; 2],
     /// Whether the operands come from memory, with enough work on them to hide the wait for the next tile.
-    pub(super) streams: bool,
+    pub(super) reads_ahead: bool,
+    pub(super) has_streamed_store: bool,
     pub(super) slots: usize,
-
     pub(super) slot_bytes: usize,
     pub folds: SmallVec<[Fold; 2]>,
     /// Rough work for one position, in additions. At least 1.
@@ -119,7 +122,8 @@ impl Kernel {
             accesses: SmallVec::new(),
             scalars: SmallVec::from_slice(&nest.scalars),
             tile: grid.tile,
-            streams: nest.size() >= STREAMING[0] && nest.program.len() >= STREAMING[1],
+            reads_ahead: nest.size() >= READ_AHEAD[0] && nest.program.len() >= READ_AHEAD[1],
+            has_streamed_store: false,
             slots: 0,
             slot_bytes: 0,
             folds: SmallVec::new(),
@@ -134,8 +138,16 @@ impl Kernel {
         for &instr in &nest.program {
             ids.push(kernel.translate(nest, instr, &ids, repeats_columns, faults));
         }
+        kernel.drop_unread_values();
         kernel.assign_slots();
         kernel
+    }
+
+    /// Takes the addresses and scalars of a nest that differs in nothing else, but for the arrangement of its loops.
+    #[inline]
+    pub fn rebind(&mut self, nest: &Nest) {
+        self.accesses.iter_mut().zip(&nest.operands).for_each(|(access, operand)| access.rebind(operand));
+        self.scalars[..nest.scalars.len()].copy_from_slice(&nest.scalars);
     }
 
     fn translate(
@@ -182,6 +194,10 @@ impl Kernel {
                 self.elementwise(Task::Bound(word), dtype, &mut [id(index), id(extent)])
             }
             Action::Fold { reducer, value, skip, key } => {
+                if let (Some((reducer, tested)), None, None) = (fold_of_nan(nest, reducer, value), skip, key)
+                {
+                    return self.fold(reducer, id(tested), None, None);
+                }
                 let is_nan_test = Action::Apply { op: &op::ISNAN, args: [value; 3] };
                 let skips_nan = skip.is_some_and(|skip| nest.program[skip as usize].action == is_nan_test);
                 let (reducer, skip) = match reducers::find_without_nan(reducer, dtype) {
@@ -198,17 +214,21 @@ impl Kernel {
                         self.push(Task::Fill(self.scalars.len() as u16 - 1), dtype, Varies::NEVER, &[]);
                     value = self.select(dtype, [skip, neutral, value]);
                 }
-                let (value, key) = (self.whole(value), key.map(|key| self.whole(id(key))));
-                // The loop shape reads them after the whole program has run.
-                for input in [Some(value), skip, key].into_iter().flatten() {
-                    self.codes[input as usize].last_use = Id::MAX;
-                }
-                self.folds.push(Fold { reducer, value, skip, key });
-                value
+                self.fold(reducer, value, skip, key.map(id))
             }
             Action::Folded { fold } => self.push(Task::Folded(fold), dtype, Varies::FULLY, &[]),
             Action::Store { operand, index, value } => self.store(nest, operand, index.map(id), id(value)),
         }
+    }
+
+    fn fold(&mut self, reducer: &'static dyn Untyped, value: Id, skip: Option<Id>, key: Option<Id>) -> Id {
+        let (value, key) = (self.whole(value), key.map(|key| self.whole(key)));
+        // The loop shape reads them after the whole program has run.
+        for input in [Some(value), skip, key].into_iter().flatten() {
+            self.codes[input as usize].last_use = Id::MAX;
+        }
+        self.folds.push(Fold { reducer, value, skip, key });
+        value
     }
 
     fn cast(&mut self, value: Id, from: DType, to: DType) -> Id {
@@ -218,6 +238,9 @@ impl Kernel {
             // Both steps are vectorised, and the first is exact.
             let wide = self.cast(value, from, DType::F32);
             self.cast(wide, DType::F32, to)
+        } else if to.is_half() && !from.is_inexact() {
+            let wide = self.cast(value, from, DType::F64);
+            self.cast(wide, DType::F64, to)
         } else {
             self.elementwise(Task::Lanes(builtins::cast(from, to)), to, &mut [value])
         }
@@ -236,8 +259,14 @@ impl Kernel {
             let args = &args[..1 + usize::from(index.is_some())];
             return self.push(Task::Scatter(access), operand.dtype, Varies::FULLY, args);
         }
-        let code = &mut self.codes[value as usize];
-        if code.varies == Varies::FULLY && !shares_memory(nest, access, Role::Load) {
+        let (code, is_apart) = (&mut self.codes[value as usize], !shares_memory(nest, access, Role::Load));
+        if is_apart
+            && streaming::suits(nest.size() * operand.dtype.size(), self.tile[1] * operand.dtype.size())
+        {
+            self.has_streamed_store = true;
+            return self.push(Task::Stream(access), operand.dtype, Varies::FULLY, &[value]);
+        }
+        if code.varies == Varies::FULLY && is_apart {
             code.home = Some(access);
         }
         self.push(Task::Store(access), operand.dtype, Varies::FULLY, &[value])
@@ -281,6 +310,19 @@ impl Kernel {
         id
     }
 
+    /// Reducers that count positions or test for NaN by themselves leave such values behind.
+    fn drop_unread_values(&mut self) {
+        let mut is_read: SmallVec<[bool; 16]> =
+            self.codes.iter().map(|code| code.last_use == Id::MAX).collect();
+        for (id, code) in self.codes.iter_mut().enumerate().rev() {
+            if !is_read[id] && matches!(code.task, Task::Position(_) | Task::Lanes(_)) {
+                code.task = Task::Nothing;
+            } else {
+                code.args().iter().for_each(|&arg| is_read[arg as usize] = true);
+            }
+        }
+    }
+
     /// Reuses the slot of a value that is no longer needed, so that the live ones stay in the cache.
     fn assign_slots(&mut self) {
         let (codes, mut free) = (self.codes.as_mut_slice(), SmallVec::<[u16; 8]>::new());
@@ -288,11 +330,7 @@ impl Kernel {
         for id in 0..codes.len() {
             let code = &mut codes[id];
             match code.task {
-                Task::Store(_) | Task::Scatter(_) => continue,
-                Task::Position(_) | Task::Lanes(_) if code.last_use == id as Id => {
-                    code.task = Task::Nothing;
-                    continue;
-                }
+                Task::Nothing | Task::Store(_) | Task::Stream(_) | Task::Scatter(_) => continue,
                 _ => widest = widest.max(code.size as usize),
             }
             code.slot = code.varies.by_row().then(|| free.pop()).flatten().unwrap_or_else(|| {
@@ -311,6 +349,17 @@ impl Kernel {
         // The spare line keeps registers from lying a whole number of pages apart, which stalls loads.
         self.slot_bytes = (self.tile[0] * self.tile[1] * widest).next_multiple_of(CACHE_LINE) + CACHE_LINE;
     }
+}
+
+/// A reducer and the floats to feed it, in place of a fold over whether they are NaN or are not.
+fn fold_of_nan(nest: &Nest, reducer: Reducer, value: Reg) -> Option<(&'static dyn Untyped, Reg)> {
+    let argument = |wanted: &Op, reg: Reg| match nest.program[reg as usize].action {
+        Action::Apply { op, args } if op == wanted => Some(args[0]),
+        _ => None,
+    };
+    let inverted = argument(&op::NOT, value);
+    let tested = argument(&op::ISNAN, inverted.unwrap_or(value))?;
+    Some((reducers::find_of_nan(reducer, nest.program[tested as usize].dtype, inverted.is_none())?, tested))
 }
 
 /// Whether an operand's buffer is also that of one with this role.

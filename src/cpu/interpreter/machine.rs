@@ -12,6 +12,7 @@ use super::{Register, Tile, builtins};
 use crate::cpu::lookahead::Lookahead;
 use crate::cpu::reducers::Batch;
 use crate::cpu::scratch::Scratch;
+use crate::cpu::streaming;
 
 pub struct Machine<'k> {
     kernel: &'k Kernel,
@@ -20,6 +21,15 @@ pub struct Machine<'k> {
     /// Whether the values that are the same for every tile have been computed.
     primed: bool,
     lookahead: Lookahead,
+}
+
+impl Drop for Machine<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.kernel.has_streamed_store {
+            streaming::finish();
+        }
+    }
 }
 
 impl<'k> Machine<'k> {
@@ -52,7 +62,7 @@ impl<'k> Machine<'k> {
             };
             // SAFETY: each of those tiles is inside the grid, and earlier codes have filled the arguments.
             self.registers[id] = unsafe { self.execute(code, tile, folded) };
-            if self.kernel.streams && code.varies == Varies::FULLY {
+            if self.kernel.reads_ahead && code.varies == Varies::FULLY {
                 self.look_ahead(code, self.registers[id], tile);
             }
         }
@@ -61,6 +71,9 @@ impl<'k> Machine<'k> {
 
     /// Notes where a load reads its operand in place; after any other code, fetches some of what follows there.
     fn look_ahead(&mut self, code: &Code, value: Register, tile: Tile) {
+        if matches!(code.task, Task::Nothing) {
+            return;
+        }
         if !matches!(code.task, Task::Load { .. }) {
             return self.lookahead.advance();
         }
@@ -133,6 +146,12 @@ impl<'k> Machine<'k> {
                 }
                 Task::Spread => spread(code.size as usize, arg(0).start, slot.start, tile),
                 Task::Store(to) => access(to).store(tile, arg(0)),
+                Task::Stream(to) => match access(to).view(tile, Index::None) {
+                    Some(out) => self.for_each_run(code, tile, out, |args, out, len| {
+                        streaming::copy(args[0], out, len * code.size as usize)
+                    }),
+                    None => access(to).store(tile, arg(0)),
+                },
                 Task::Scatter(to) => access(to).scatter(tile, index(1), arg(0)),
             }
         }

@@ -2,10 +2,12 @@
 
 use num_traits::PrimInt;
 
+use crate::cpu::threads::Threads;
+use crate::cpu::tuning::TASK;
 use crate::dtype::DType;
 use crate::op::lanes::vectorized;
 
-pub trait Key: PrimInt + Send + Sync + 'static {
+pub trait Key: PrimInt + bytemuck::Pod + Send + Sync {
     const TOP_BIT: Self;
     fn widen(self) -> u128;
     fn truncate(wide: u128) -> Self;
@@ -52,11 +54,24 @@ pub enum Coding<K> {
     Float { infinity: K },
 }
 
-/// The zeros and the NaNs of a line, in order, as their keys do not tell them apart.
+/// What the keys of a line do not tell about its values.
 pub struct Ties<K> {
-    zeros: Vec<K>,
+    zeros: usize,
+    /// The place of each among the zeros.
+    negative_zeros: Vec<usize>,
     nans: Vec<K>,
 }
+
+impl<K> Ties<K> {
+    fn then(mut self, mut later: Self) -> Self {
+        self.negative_zeros.extend(later.negative_zeros.iter().map(|place| self.zeros + place));
+        self.nans.append(&mut later.nans);
+        Self { zeros: self.zeros + later.zeros, ..self }
+    }
+}
+
+/// Values that stay in the L1 cache from one pass over them to the next.
+const BLOCK: usize = 1024;
 
 impl<K: Key> Coding<K> {
     pub fn of(dtype: DType) -> Self {
@@ -86,45 +101,70 @@ impl<K: Key> Coding<K> {
         }
     }
 
-    pub fn encode_all(self, values: &mut [K]) {
-        vectorized!(false, values.iter_mut().for_each(|value| *value = self.encode(*value)));
+    /// Turns values into keys, and counts those that are not NaN.
+    pub fn encode_numbers(self, values: &mut [K]) -> usize {
+        let encode = |values: &mut [K]| {
+            vectorized!(true, {
+                let mut count = 0_u32;
+                for value in values {
+                    *value = self.encode(*value);
+                    count += u32::from(*value != K::max_value() || matches!(self, Self::Integer { .. }));
+                }
+                count as usize
+            })
+        };
+        Threads::for_work(values.len()).fold_slice(values, TASK, &encode, |count, more| count + more)
+    }
+
+    /// Turns values into keys, and keeps what it takes to turn them back.
+    pub fn encode_all(self, values: &mut [K]) -> Ties<K> {
+        let encode = |values: &mut [K]| {
+            let mut ties = Ties { zeros: 0, negative_zeros: Vec::new(), nans: Vec::new() };
+            for block in values.chunks_mut(BLOCK) {
+                self.note_ties(block, &mut ties);
+                self.encode_numbers(block);
+            }
+            ties
+        };
+        Threads::for_work(values.len()).fold_slice(values, TASK, &encode, Ties::then)
+    }
+
+    fn note_ties(self, values: &[K], ties: &mut Ties<K>) {
+        let Self::Float { infinity } = self else { return };
+        let (is_zero, is_nan) =
+            (|bits: K| bits & !K::TOP_BIT == K::zero(), move |bits: K| bits & !K::TOP_BIT > infinity);
+        let (zeros, has_any) = vectorized!(true, {
+            let (mut zeros, mut has_any) = (0_u32, false);
+            for &bits in values {
+                zeros += u32::from(is_zero(bits));
+                has_any |= (bits == K::TOP_BIT) | is_nan(bits);
+            }
+            (zeros as usize, has_any)
+        });
+        if has_any {
+            let places = values.iter().filter(|&&bits| is_zero(bits)).zip(ties.zeros..);
+            ties.negative_zeros
+                .extend(places.filter(|(bits, _)| **bits == K::TOP_BIT).map(|(_, place)| place));
+            ties.nans.extend(values.iter().copied().filter(|&bits| is_nan(bits)));
+        }
+        ties.zeros += zeros;
     }
 
     /// Turns sorted keys back into the values that they came from.
     pub fn decode_all(self, keys: &mut [K], ties: &Ties<K>) {
         let first_zero =
-            if ties.zeros.is_empty() { 0 } else { keys.partition_point(|&key| key < K::TOP_BIT) };
-        let all = &mut *keys;
-        vectorized!(false, all.iter_mut().for_each(|key| *key = self.decode(*key)));
-        keys[first_zero..][..ties.zeros.len()].copy_from_slice(&ties.zeros);
+            if ties.negative_zeros.is_empty() { 0 } else { keys.partition_point(|&key| key < K::TOP_BIT) };
+        let decode = |keys: &mut [K]| {
+            vectorized!(
+                true,
+                for key in keys {
+                    *key = self.decode(*key)
+                }
+            )
+        };
+        Threads::for_work(keys.len()).fold_slice(keys, TASK, &decode, |(), ()| ());
+        ties.negative_zeros.iter().for_each(|place| keys[first_zero + place] = K::TOP_BIT);
         let first_nan = keys.len() - ties.nans.len();
         keys[first_nan..].copy_from_slice(&ties.nans);
-    }
-
-    /// Each list is empty if decoding alone restores it.
-    pub fn ties(self, values: &[K]) -> Ties<K> {
-        let Self::Float { infinity } = self else { return Ties { zeros: Vec::new(), nans: Vec::new() } };
-        let (is_zero, is_nan) =
-            (|bits: &K| *bits & !K::TOP_BIT == K::zero(), |bits: &K| *bits & !K::TOP_BIT > infinity);
-        let (mut has_negative_zero, mut has_nan) = (false, false);
-        for bits in values {
-            has_negative_zero |= *bits == K::TOP_BIT;
-            has_nan |= is_nan(bits);
-        }
-        let among = |wanted: bool| values[..if wanted { values.len() } else { 0 }].iter().copied();
-        Ties {
-            zeros: among(has_negative_zero).filter(is_zero).collect(),
-            nans: among(has_nan).filter(is_nan).collect(),
-        }
-    }
-
-    /// How many keys are not NaN.
-    pub fn count_numbers(self, keys: &[K]) -> usize {
-        match self {
-            Self::Integer { .. } => keys.len(),
-            Self::Float { .. } => {
-                vectorized!(false, keys.iter().filter(|&&key| key != K::max_value()).count())
-            }
-        }
     }
 }

@@ -2,12 +2,16 @@
 
 mod components;
 mod keys;
+#[cfg(target_arch = "x86_64")]
+mod quick;
 mod scan;
+mod sorting;
 mod staging;
 
 use std::slice;
 
 use keys::{Coding, Key, with_key};
+use sorting::SORT_COST;
 use staging::Staged;
 
 use super::heap::pool;
@@ -18,13 +22,8 @@ use crate::dtype::DType;
 use crate::error::Result;
 use crate::layout::AxisSet;
 use crate::op::Statistic;
+use crate::op::lanes::vectorized;
 use crate::plan::{Nest, Ordered, Rank};
-
-/// Rough work to put one value in order, in additions.
-const SORT_COST: usize = 32;
-
-/// From this length on, a radix sort of 32-bit keys is quicker than comparisons: twice as quick at 1,024.
-const RADIX_LENGTH: usize = 384;
 
 /// # Safety
 /// As for `Device::run`.
@@ -72,31 +71,13 @@ fn share_lines(
     threads.fold(0..lines, (TASK / 4).div_ceil(length), &task, &Result::and)
 }
 
-/// Gives each of `threads` a part of the words to `sort`, none of which is greater than any of the next part.
-fn sort_in_parts<W: Key>(words: &mut [W], threads: usize, sort: fn(&mut [W])) {
-    if threads <= 1 || words.len() < 2 * TASK {
-        return sort(words);
-    }
-    let (low, _, high) = words.select_nth_unstable(words.len() / threads * (threads / 2));
-    rayon::join(|| sort_in_parts(low, threads / 2, sort), || sort_in_parts(high, threads.div_ceil(2), sort));
-}
-
-fn sort_keys<K: Key>(keys: &mut [K]) {
-    if size_of::<K>() <= 4 && keys.len() >= RADIX_LENGTH {
-        radsort::sort_by_key(keys, |key| key.widen() as u32);
-    } else {
-        keys.sort_unstable();
-    }
-}
-
 /// # Safety
 /// As for [`run`], and `K` has the values' size.
 unsafe fn sort<K: Key>(body: &Nest, axis: usize, epilogue: &Nest, faults: usize) -> Result<()> {
     let (dtype, length) = (body.folded_type(), body.extents[axis]);
     let (coding, lines) = (Coding::<K>::of(dtype), body.size() / length);
-    // For each line. Sorted words are the same however they were split.
-    let threads = rayon::current_num_threads() / lines;
-    let values = Staged::new(dtype, body, &[axis])?;
+    let in_place = Staged::result(body, epilogue, &[axis]);
+    let values = in_place.clone().map_or_else(|| Staged::new(dtype, body, &[axis]), Ok)?;
     let positions =
         body.wants(Statistic::Position).then(|| Staged::new(DType::I64, body, &[axis])).transpose()?;
     // SAFETY: the caller vouches for the body.
@@ -106,17 +87,20 @@ unsafe fn sort<K: Key>(body: &Nest, axis: usize, epilogue: &Nest, faults: usize)
         // SAFETY: the body has filled the values, and these lines are this task's alone.
         let values = unsafe { values.part::<K>(range.clone()) }.chunks_exact_mut(length);
         let Some(positions) = &positions else {
-            values.for_each(|line| sort_values(line, coding, threads));
+            values.for_each(|line| sort_values(line, coding));
             return Ok(());
         };
         // SAFETY: as above.
         let lines = values.zip(unsafe { positions.zeroed::<i64>(range) }.chunks_exact_mut(length));
         if size_of::<K>() <= 4 && length >> 16 >> 16 == 0 {
-            sort_positions::<K, u64>(lines, length, coding, threads)
+            sort_positions::<K, u64>(lines, length, coding)
         } else {
-            sort_positions::<K, u128>(lines, length, coding, threads)
+            sort_positions::<K, u128>(lines, length, coding)
         }
     })?;
+    if in_place.is_some() {
+        return Ok(());
+    }
     let result = |statistic| {
         positions.as_ref().filter(|_| statistic == Statistic::Position).unwrap_or(&values).clone()
     };
@@ -125,10 +109,9 @@ unsafe fn sort<K: Key>(body: &Nest, axis: usize, epilogue: &Nest, faults: usize)
     Ok(())
 }
 
-fn sort_values<K: Key>(line: &mut [K], coding: Coding<K>, threads: usize) {
-    let ties = coding.ties(line);
-    coding.encode_all(line);
-    sort_in_parts(line, threads, sort_keys);
+fn sort_values<K: Key>(line: &mut [K], coding: Coding<K>) {
+    let ties = coding.encode_all(line);
+    sorting::sort(line);
     coding.decode_all(line, &ties);
 }
 
@@ -137,7 +120,6 @@ fn sort_positions<'a, K: Key, W: Key>(
     lines: impl Iterator<Item = (&'a mut [K], &'a mut [i64])>,
     length: usize,
     coding: Coding<K>,
-    threads: usize,
 ) -> Result<()> {
     let (buffer, half) = (pool().allocate(length * size_of::<W>())?, 4 * size_of::<W>());
     // SAFETY: the buffer is this function's, and has room for as many words, of which zero is one.
@@ -146,17 +128,11 @@ fn sort_positions<'a, K: Key, W: Key>(
         slice::from_raw_parts_mut(buffer.address() as *mut W, length)
     };
     for (values, positions) in lines {
-        let ties = coding.ties(values);
-        coding.encode_all(values);
+        let ties = coding.encode_all(values);
         for (position, (word, key)) in words.iter_mut().zip(&*values).enumerate() {
             *word = W::truncate(key.widen() << half | position as u128);
         }
-        if size_of::<W>() == 8 && (RADIX_LENGTH..=2 * TASK).contains(&length) {
-            // The positions are in order already, and this sort is stable.
-            radsort::sort_by_key(words, |word| (word.widen() >> half) as u32);
-        } else {
-            sort_in_parts(words, threads, <[W]>::sort_unstable);
-        }
+        sorting::sort(words);
         for ((key, position), word) in values.iter_mut().zip(positions).zip(&*words) {
             (*key, *position) =
                 (K::truncate(word.widen() >> half), (word.widen() & ((1 << half) - 1)) as i64);
@@ -176,7 +152,7 @@ unsafe fn select<K: Key>(
     faults: usize,
 ) -> Result<()> {
     let (dtype, length) = (body.folded_type(), axes.size(&body.extents));
-    let coding = Coding::<K>::of(dtype);
+    let (coding, wants_next) = (Coding::<K>::of(dtype), body.wants(Statistic::Next));
     let values = Staged::new(dtype, body, &body.split_axes(axes)[1])?;
     let [selected, nexts, counts] = [dtype, dtype, DType::I64].map(|dtype| Staged::new(dtype, epilogue, &[]));
     let (selected, nexts, counts) = (selected?, nexts?, counts?);
@@ -188,13 +164,13 @@ unsafe fn select<K: Key>(
             let values = values.part::<K>(lines.start * length..lines.end * length);
             (values, selected.zeroed(lines.clone()), nexts.zeroed(lines.clone()), counts.zeroed(lines))
         };
-        coding.encode_all(values);
         for (index, keys) in values.chunks_exact_mut(length).enumerate() {
-            let count = coding.count_numbers(keys);
+            let count = coding.encode_numbers(keys);
             let place = rank.among(count);
-            let (_, &mut key, later) = keys.select_nth_unstable(place);
-            let next =
-                if place + 1 < count { later.iter().copied().fold(K::max_value(), K::min) } else { key };
+            sorting::select(keys, place);
+            let (key, later) = (keys[place], &keys[place + 1..]);
+            let least = || vectorized!(true, later.iter().copied().fold(K::max_value(), K::min));
+            let next = if place + 1 < count && wants_next { least() } else { key };
             (selected[index], nexts[index], counts[index]) =
                 (coding.decode(key), coding.decode(next), count as i64);
         }

@@ -1,17 +1,21 @@
 //! The scan loop. Each line is folded from its start in the widest type.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use num_complex::Complex64;
+use parking_lot::Mutex;
 
 use crate::cpu::folding::compile_epilogue;
 use crate::cpu::interpreter::{Kernel, Machine, Tile};
 use crate::cpu::reducers::Register;
 use crate::cpu::threads::Threads;
-use crate::cpu::tuning::{TASK, TILE};
+use crate::cpu::tuning::{OPEN_COLUMNS, TASK, TILE};
 use crate::dtype::{DType, Element, cast, with_type};
 use crate::error::Result;
 use crate::op::Reducer;
+use crate::op::lanes::vectorized;
 use crate::plan::{Matrices, Nest};
 
 /// # Safety
@@ -51,43 +55,102 @@ struct Scan {
 unsafe fn widen<T: Element, S: Element>(from: *const u8, to: &mut [S]) {
     // SAFETY: the same contract.
     let from = unsafe { std::slice::from_raw_parts(from.cast::<T>(), to.len()) };
-    to.iter_mut().zip(from).for_each(|(to, &from)| *to = cast(from));
+    #[inline(always)]
+    fn convert<T: Element, S: Element>(from: &[T], to: &mut [S]) {
+        for (to, &from) in to.iter_mut().zip(from) {
+            *to = cast(from);
+        }
+    }
+    // States of another kind than the values never run, and need no vector code.
+    if const { T::DTYPE.is_inexact() == S::DTYPE.is_inexact() && !S::DTYPE.is_complex() } {
+        vectorized!(true, convert(from, to));
+    } else {
+        convert(from, to);
+    }
+}
+
+/// One thread's means to scan.
+struct Scanner<'s, S> {
+    scan: &'s Scan,
+    body: Machine<'s>,
+    epilogue: Machine<'s>,
+    widen: unsafe fn(*const u8, &mut [S]),
+    prefixes: Vec<S>,
+}
+
+impl<S: Element> Scanner<'_, S> {
+    /// Runs the body, has `scan` turn its values into prefixes, and runs the epilogue on those.
+    ///
+    /// # Safety
+    /// As for [`Scan::run`], and the positions are this thread's alone.
+    unsafe fn run(&mut self, positions: Range<usize>, scan: &mut dyn FnMut(&mut [S])) {
+        let tile = |done: usize, columns| Tile { row: 0, rows: 1, column: positions.start + done, columns };
+        self.prefixes.resize(self.prefixes.len().max(positions.len()), S::default());
+        let prefixes = &mut self.prefixes[..positions.len()];
+        // SAFETY: the caller vouches for the positions and the types.
+        unsafe {
+            for (index, values) in prefixes.chunks_mut(TILE).enumerate() {
+                let tile = tile(index * TILE, values.len());
+                self.body.run(tile, &[]);
+                (self.widen)(self.body.batch(&self.scan.body.folds[0], tile).values.start, values);
+            }
+            scan(prefixes);
+            for (index, prefixes) in prefixes.chunks_mut(TILE).enumerate() {
+                let folded = Register::dense(prefixes.as_mut_ptr().cast());
+                self.epilogue.run(tile(index * TILE, prefixes.len()), &[folded]);
+            }
+        }
+    }
 }
 
 impl Scan {
     /// # Safety
     /// As for `Device::run`. The body folds values of `dtype`, and the epilogue expects states of the size of `S`.
-    unsafe fn run<S: Element>(&self, dtype: DType, identity: S, merge: impl Fn(S, S) -> S + Sync) {
+    unsafe fn run<S: Element>(&self, dtype: DType, identity: S, merge: impl Fn(S, S) -> S + Sync + Copy) {
         let Matrices { count, rows, columns } = self.matrices;
-        let widen: unsafe fn(*const u8, &mut [S]) = with_type!(dtype, T => widen::<T, S>);
-        let (size, strips) = (rows * columns, columns.div_ceil(TILE));
-        let task = |numbers: Range<usize>| {
-            let (mut body, mut epilogue) = (Machine::new(&self.body), Machine::new(&self.epilogue));
-            let mut prefixes = vec![identity; TILE.min(count * size)];
-            let mut states = vec![identity; TILE.min(columns)];
-            let mut run_tile = |positions: Range<usize>, scan: &mut dyn FnMut(&mut [S])| {
-                let tile = Tile { row: 0, rows: 1, column: positions.start, columns: positions.len() };
-                let prefixes = &mut prefixes[..positions.len()];
-                // SAFETY: the positions are this task's alone, and the caller vouches for the types.
-                unsafe {
-                    body.run(tile, &[]);
-                    widen(body.batch(&self.body.folds[0], tile).values.start, prefixes);
-                    scan(prefixes);
-                    epilogue.run(tile, &[Register::dense(prefixes.as_mut_ptr().cast())]);
+        let (size, widen) = (rows * columns, with_type!(dtype, T => widen::<T, S> as _));
+        let scanner = || {
+            let (body, epilogue) = (Machine::new(&self.body), Machine::new(&self.epilogue));
+            Scanner { scan: self, body, epilogue, widen, prefixes: Vec::new() }
+        };
+        let threads = Threads::for_work((count * size).saturating_mul(self.body.cost + self.epilogue.cost));
+        if count * columns == 1 && threads.count() > 1 {
+            // The additions are a third of the work or more, so further threads would only wait.
+            let relay = Relay::new(identity);
+            return threads.share(threads.count().min(3), 1, &|_| {
+                let mut scanner = scanner();
+                while let Some(leg) = relay.claim(rows.div_ceil(LEG)) {
+                    let mut scan =
+                        |values: &mut [S]| relay.run(leg, |state| scan_along(values, state, merge));
+                    // SAFETY: each leg is claimed once.
+                    unsafe { scanner.run(leg * LEG..rows.min((leg + 1) * LEG), &mut scan) };
                 }
-            };
-            if strips > 1 {
-                for (matrix, first) in numbers.map(|number| (number / strips, number % strips * TILE)) {
-                    states.fill(identity);
+            });
+        }
+        if columns > TILE {
+            let strips =
+                columns.div_ceil(OPEN_COLUMNS).max(threads.count().div_ceil(count).min(columns / (TILE / 4)));
+            let width = columns.div_ceil(strips);
+            return threads.share(count * strips, TASK.div_ceil(rows * width), &|numbers| {
+                let (mut scanner, mut states) = (scanner(), Vec::new());
+                for (matrix, first) in numbers.map(|number| (number / strips, number % strips * width)) {
+                    states.clear();
+                    states.resize(width.min(columns.saturating_sub(first)), identity);
                     for start in (0..rows).map(|row| matrix * size + row * columns + first) {
-                        let mut scan = |values: &mut [S]| scan_across(values, &mut states, &merge);
-                        run_tile(start..start + TILE.min(columns - first), &mut scan);
+                        for (start, states) in (start..).step_by(TILE).zip(states.chunks_mut(TILE)) {
+                            let positions = start..start + states.len();
+                            // SAFETY: the strip is this task's alone.
+                            unsafe {
+                                scanner.run(positions, &mut |values| scan_across(values, states, merge))
+                            };
+                        }
                     }
                 }
-                return;
-            }
-            // Tiles are whole rows, and may span matrices. This is how much of the current one is still to come.
-            let mut left = 0;
+            });
+        }
+        threads.share(count, TASK.div_ceil(size), &|matrices| {
+            // Tiles are whole rows, and may span matrices. `left` is how much of the current one is still to come.
+            let (mut scanner, mut states, mut left) = (scanner(), vec![identity; columns], 0);
             let mut scan = |mut values: &mut [S]| {
                 while !values.is_empty() {
                     if left == 0 {
@@ -97,20 +160,54 @@ impl Scan {
                     let (part, rest) = values.split_at_mut(left.min(values.len()));
                     left -= part.len();
                     if let [state] = &mut states[..] {
-                        *state = scan_along(part, *state, &merge);
+                        *state = scan_along(part, *state, merge);
                     } else {
-                        part.chunks_exact_mut(columns).for_each(|row| scan_across(row, &mut states, &merge));
+                        scan_across(part, &mut states, merge);
                     }
                     values = rest;
                 }
             };
-            let (end, step) = (numbers.end * size, TILE / columns * columns);
-            (numbers.start * size..end)
-                .step_by(step)
-                .for_each(|start| run_tile(start..end.min(start + step), &mut scan));
-        };
-        let threads = Threads::for_work((count * size).saturating_mul(self.body.cost + self.epilogue.cost));
-        threads.share(count * strips, TASK.div_ceil(size / strips), &task);
+            let (end, step) = (matrices.end * size, TILE / columns * columns);
+            for start in (matrices.start * size..end).step_by(step) {
+                // SAFETY: the matrices are this task's alone.
+                unsafe { scanner.run(start..end.min(start + step), &mut scan) };
+            }
+        });
+    }
+}
+
+/// The values in a leg of a [`Relay`]: enough to repay the handover, and few enough to stay in the L2 cache.
+const LEG: usize = 16 * TILE;
+
+const PATIENCE: Duration = Duration::from_micros(200);
+
+/// Hands the state of one long line from thread to thread. The others load and store while one adds.
+struct Relay<S> {
+    claimed: AtomicUsize,
+    done: AtomicUsize,
+    state: Mutex<S>,
+}
+
+impl<S: Copy> Relay<S> {
+    fn new(state: S) -> Self {
+        Self { claimed: AtomicUsize::new(0), done: AtomicUsize::new(0), state: Mutex::new(state) }
+    }
+
+    /// The next of so many legs. Only a running thread claims one, so no wait is for a task that has yet to start.
+    fn claim(&self, legs: usize) -> Option<usize> {
+        Some(self.claimed.fetch_add(1, Ordering::Relaxed)).filter(|&leg| leg < legs)
+    }
+
+    fn run(&self, leg: usize, advance: impl FnOnce(S) -> S) {
+        // The wait is for one leg, unless the thread that has it has lost its core.
+        let start = Instant::now();
+        while self.done.load(Ordering::Acquire) != leg {
+            if start.elapsed() < PATIENCE { std::hint::spin_loop() } else { std::thread::yield_now() }
+        }
+        let mut state = self.state.lock();
+        *state = advance(*state);
+        drop(state);
+        self.done.store(leg + 1, Ordering::Release);
     }
 }
 
@@ -123,10 +220,14 @@ fn scan_along<S: Copy>(values: &mut [S], mut state: S, merge: impl Fn(S, S) -> S
     state
 }
 
-#[inline(always)]
+/// The values are whole rows.
 fn scan_across<S: Copy>(values: &mut [S], states: &mut [S], merge: impl Fn(S, S) -> S) {
-    for (value, state) in values.iter_mut().zip(states) {
-        *state = merge(*state, *value);
-        *value = *state;
-    }
+    vectorized!(true, {
+        for row in values.chunks_exact_mut(states.len()) {
+            for (value, state) in row.iter_mut().zip(&mut *states) {
+                *state = merge(*state, *value);
+                *value = *state;
+            }
+        }
+    });
 }

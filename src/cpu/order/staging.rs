@@ -2,14 +2,12 @@
 
 use std::ops::Range;
 use std::slice;
-use std::sync::Arc;
 
 use crate::cpu::heap::pool;
 use crate::cpu::map;
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::layout::Dims;
-use crate::memory::Buffer;
 use crate::op::{Reducer, Statistic};
 use crate::plan::{Memory, Nest, Operand, Role};
 use crate::program::{Action, Instr};
@@ -17,9 +15,7 @@ use crate::program::{Action, Instr};
 /// A buffer with an element for each position of a nest.
 #[derive(Clone)]
 pub struct Staged {
-    dtype: DType,
-    buffer: Arc<Buffer>,
-    strides: Dims<isize>,
+    operand: Operand,
 }
 
 /// Row-major, but with the axes `along` moved last.
@@ -36,16 +32,29 @@ fn strides(extents: &[usize], along: &[usize]) -> Dims<isize> {
 impl Staged {
     /// Each line along the axes `along` is contiguous.
     pub fn new(dtype: DType, nest: &Nest, along: &[usize]) -> Result<Self> {
+        let memory = Memory::Buffer(pool().allocate(nest.size() * dtype.size())?);
+        let strides = strides(&nest.extents, along);
         Ok(Self {
-            dtype,
-            buffer: pool().allocate(nest.size() * dtype.size())?,
-            strides: strides(&nest.extents, along),
+            operand: Operand { role: Role::Load, dtype, memory, offset: 0, strides, pitch: 0, choices: 1 },
         })
+    }
+
+    /// The result's own memory, if the epilogue would only copy such a buffer of values to it.
+    pub fn result(body: &Nest, epilogue: &Nest, along: &[usize]) -> Option<Self> {
+        let ([_, store], [operand]) = (&epilogue.program[..], &epilogue.operands[..]) else { return None };
+        let is_copy = matches!(epilogue.program[0].action, Action::Folded { .. })
+            && matches!(store.action, Action::Store { index: None, .. })
+            && body.reducers().eq([Reducer::Order(Statistic::Value)]);
+        let wanted = strides(&body.extents, along);
+        let fits =
+            (0..wanted.len()).all(|axis| body.extents[axis] == 1 || operand.strides[axis] == wanted[axis]);
+        let is_apart = body.operands.iter().all(|input| input.memory != operand.memory);
+        (is_copy && fits && is_apart).then(|| Self { operand: operand.clone() })
     }
 
     /// The first elements, for a nest that has no more positions.
     pub fn seen_from(&self, nest: &Nest) -> Self {
-        Self { strides: strides(&nest.extents, &[]), ..self.clone() }
+        Self { operand: Operand { strides: strides(&nest.extents, &[]), ..self.operand.clone() } }
     }
 
     /// # Safety
@@ -53,7 +62,7 @@ impl Staged {
     #[allow(clippy::mut_from_ref)]
     pub unsafe fn part<T>(&self, range: Range<usize>) -> &mut [T] {
         // SAFETY: the same contract.
-        unsafe { slice::from_raw_parts_mut((self.buffer.address() as *mut T).add(range.start), range.len()) }
+        unsafe { slice::from_raw_parts_mut((self.operand.address() as *mut T).add(range.start), range.len()) }
     }
 
     /// # Safety
@@ -62,15 +71,13 @@ impl Staged {
     pub unsafe fn zeroed<T>(&self, range: Range<usize>) -> &mut [T] {
         // SAFETY: the same contract.
         unsafe {
-            (self.buffer.address() as *mut T).add(range.start).write_bytes(0, range.len());
+            (self.operand.address() as *mut T).add(range.start).write_bytes(0, range.len());
             self.part(range)
         }
     }
 
     fn attach(&self, nest: &mut Nest, role: Role) -> u16 {
-        let (dtype, memory, strides) =
-            (self.dtype, Memory::Buffer(self.buffer.clone()), self.strides.clone());
-        nest.operands.push(Operand { role, dtype, memory, offset: 0, strides, pitch: 0, choices: 1 });
+        nest.operands.push(Operand { role, ..self.operand.clone() });
         nest.operands.len() as u16 - 1
     }
 }
@@ -88,8 +95,10 @@ pub unsafe fn run_body(body: &Nest, values: &Staged, skips: Option<&Staged>, fau
     nest.program.truncate(first);
     for (value, staged) in [(value, values)].into_iter().chain(skip.zip(skips)) {
         let operand = staged.attach(&mut nest, Role::Store);
-        nest.program
-            .push(Instr { dtype: staged.dtype, action: Action::Store { operand, index: None, value } });
+        nest.program.push(Instr {
+            dtype: staged.operand.dtype,
+            action: Action::Store { operand, index: None, value },
+        });
     }
     // SAFETY: the same contract.
     unsafe { map::run(&mut nest, faults) }

@@ -1,19 +1,21 @@
 //! The pairwise loop: a reduction over every pair of two sets of points, blocked as a matrix product is.
 //!
-//! It takes the formulas whose terms it can keep in vector registers. The reduce loop runs any other.
+//! It keeps the terms of the common formulas in vector registers. The reduce loop runs any other.
 
+mod general;
 mod points;
 mod strip;
 mod worker;
 
 use points::Points;
 use strip::{PANEL_BYTES, Real, STRIP};
-use worker::Worker;
+use worker::{Terms, Worker};
 
 use super::interpreter::{Grid, Kernel, Machine, Tile};
 use super::threads::Threads;
 use super::tuning::*;
 use crate::dtype::DType;
+use crate::error::Result;
 use crate::layout::AxisSet;
 use crate::plan::{Formula, Nest, Pairwise};
 
@@ -21,33 +23,54 @@ use crate::plan::{Formula, Nest, Pairwise};
 ///
 /// # Safety
 /// As for `Device::run`.
-pub unsafe fn run(body: &mut Nest, axes: AxisSet, epilogue: &mut Nest, faults: usize) -> bool {
+pub unsafe fn run(body: &mut Nest, axes: AxisSet, epilogue: &mut Nest, faults: usize) -> Result<bool> {
     if body.extents.len() < 3 || epilogue.size() < FEWEST_PAIRS[0] * FEWEST_PAIRS[1] {
-        return false;
+        return Ok(false);
     }
     let suits = |pairs: &Pairwise| {
         pairs.rows >= FEWEST_PAIRS[0] && pairs.columns >= FEWEST_PAIRS[1] && pairs.features <= MOST_FEATURES
     };
-    let Some(pairs) = Pairwise::recognise(body, axes).filter(suits) else { return false };
-    let Some(formula) = Formula::recognise(body, axes) else { return false };
+    let Some(pairs) = Pairwise::recognise(body, axes).filter(suits) else { return Ok(false) };
+    let formula = Formula::recognise_weighted(body, axes);
+    if formula.is_none() && !general::suits(&pairs) {
+        return Ok(false);
+    }
     pairs.arrange(body, epilogue);
     // SAFETY: the same contract, and the formula says what type its terms have.
     unsafe {
-        match formula.dtype {
-            DType::F32 => run_as::<f32>(body, epilogue, faults, &pairs, &formula),
-            _ => run_as::<f64>(body, epilogue, faults, &pairs, &formula),
+        match &formula {
+            Some(formula) if formula.0.dtype == DType::F32 => {
+                run_as::<f32>(body, epilogue, faults, &pairs, formula)
+            }
+            Some(formula) => run_as::<f64>(body, epilogue, faults, &pairs, formula),
+            None => general::run(body, epilogue, faults, &pairs)?,
         }
     }
-    true
+    Ok(true)
 }
 
 /// # Safety
 /// As for [`run`], with the nests arranged.
-unsafe fn run_as<T: Real>(body: &Nest, epilogue: &Nest, faults: usize, pairs: &Pairwise, formula: &Formula) {
+unsafe fn run_as<T: Real>(
+    body: &Nest,
+    epilogue: &Nest,
+    faults: usize,
+    pairs: &Pairwise,
+    (formula, weights): &(Formula, Option<u16>),
+) {
     let &Pairwise { batches, rows, columns, features, .. } = pairs;
     let [row_points, column_points] = formula.operands.map(|operand| &body.operands[operand as usize]);
     let (row_points, column_points) =
         (Points::<T>::new(row_points, &body.extents, 0), Points::<T>::new(column_points, &body.extents, 1));
+    let (measure, is_distance) = (formula.measure, Pairwise::is_distance(body));
+    let mut terms = Terms { measure, is_distance, features, weights: Vec::new() };
+    if let Some(weights) =
+        weights.map(|operand| Points::<T>::new(&body.operands[operand as usize], &body.extents, 0))
+    {
+        terms.weights.resize(features, T::zero());
+        // SAFETY: every point has the same weights, and there is room for them.
+        unsafe { weights.copy(0, 0..1, terms.weights.as_mut_ptr(), [features, 1]) };
+    }
 
     let panel = PANEL_BYTES / size_of::<T>();
     // The columns whose points are packed at a time, the columns of a tile, and its rows.
@@ -61,11 +84,14 @@ unsafe fn run_as<T: Real>(body: &Nest, epilogue: &Nest, faults: usize, pairs: &P
     let epilogue = Kernel::new(epilogue, &grid, faults);
     // Terms in registers take a fraction of the time of those that pass through memory.
     let work = features / 4 + epilogue.cost;
+    let (threads, tasks) =
+        (Threads::for_work((batches * rows * columns).saturating_mul(work)), batches * blocks * bands);
+    // Each share packs its columns anew, so there are only enough to even out the threads' loads.
     let grain = ROWS_PER_PACKING.div_ceil(height).min(bands).max(PARALLEL_WORK / 2 / (height * block * work));
-    let threads = Threads::for_work((batches * rows * columns).saturating_mul(work));
-    threads.share(batches * blocks * bands, grain, &|numbers| {
+    let grain = grain.max(tasks.div_ceil(4 * threads.count()));
+    threads.share(tasks, grain, &|numbers| {
         let (mut worker, mut machine) =
-            (Worker::<T>::new(formula, features, block, [height, width]), Machine::new(&epilogue));
+            (Worker::new(&terms, block, [height, width]), Machine::new(&epilogue));
         for number in numbers.clone() {
             let (batch, start, row) =
                 (number / bands / blocks, number / bands % blocks * block, number % bands * height);

@@ -60,6 +60,10 @@ unsafe fn read<S: Element, T: Element>(
         unsafe {
             let (from, to) =
                 ((from as *const S).offset(point as isize * strides[0]), to.add(point * steps[0]));
+            if S::DTYPE == T::DTYPE && strides[1] == 1 && steps[1] == 1 && size[1] >= 16 {
+                to.copy_from_nonoverlapping(from.cast(), size[1]);
+                continue;
+            }
             for feature in 0..size[1] {
                 to.add(feature * steps[1]).write(cast(from.offset(feature as isize * strides[1]).read()));
             }

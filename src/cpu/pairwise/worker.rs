@@ -10,7 +10,7 @@ use crate::cpu::reducers::{Register, norm};
 use crate::cpu::scratch::Scratch;
 use crate::dtype::{Element, cast};
 use crate::op::lanes::vectorized;
-use crate::plan::{Formula, Measure};
+use crate::plan::Measure;
 
 /// Terms that are added in their own type before they join an `f64` total. Sixteen roundings stay within the
 /// accuracy of an `f32` sum; a norm's is wider, and its root halves the error.
@@ -34,9 +34,42 @@ impl<T: Real> Zeroed<T> {
     }
 }
 
-pub struct Worker<T> {
-    measure: Measure,
-    features: usize,
+/// What is folded for each pair.
+pub struct Terms<T> {
+    pub measure: Measure,
+    /// Whether a sum need only be as accurate as `cdist`.
+    pub is_distance: bool,
+    pub features: usize,
+    /// One for each feature, or none.
+    pub weights: Vec<T>,
+}
+
+impl<T: Real> Terms<T> {
+    /// One term, or what a norm squares to get it.
+    fn of(&self, feature: usize, u: T, v: T) -> f64 {
+        let weight = self.weights.get(feature).copied().unwrap_or(T::one());
+        let term = match self.measure {
+            Measure::Norm => (u - v) * weight,
+            Measure::Squares => (u - v) * weight * (u - v),
+            Measure::Magnitudes | Measure::Greatest => (u - v).abs() * weight,
+            Measure::Products => u * v,
+        };
+        term.into()
+    }
+
+    /// Whether a norm's term between these values and others that pass this test could underflow, and not be 0.
+    fn has_tiny(&self, values: &[T]) -> bool {
+        let weights = self.weights.iter().filter(|weight| !weight.is_zero());
+        let least_weight = weights.fold(T::one(), |least, weight| least.min(weight.abs()));
+        let least = least_norm::<T>() / T::epsilon() * T::from_f64(2.0) / least_weight;
+        let is_tiny = move |x: T| (x.abs() < least) & (x != T::zero());
+        self.measure == Measure::Norm
+            && vectorized!(true, values.iter().fold(false, |found, &x| found | is_tiny(x)))
+    }
+}
+
+pub struct Worker<'t, T> {
+    terms: &'t Terms<T>,
     /// Padded to whole strips and panels. The padding holds zeros or earlier points, whose results are not used.
     rows: Zeroed<T>,
     columns: Zeroed<T>,
@@ -46,14 +79,14 @@ pub struct Worker<T> {
     totals: Zeroed<f64>,
 }
 
-impl<T: Real> Worker<T> {
+impl<'t, T: Real> Worker<'t, T> {
     const PANEL: usize = PANEL_BYTES / size_of::<T>();
 
     /// Has room for `block` columns, and for tiles of this size. All are whole panels and strips.
-    pub fn new(formula: &Formula, features: usize, block: usize, [height, width]: [usize; 2]) -> Self {
+    pub fn new(terms: &'t Terms<T>, block: usize, [height, width]: [usize; 2]) -> Self {
+        let features = terms.features;
         Self {
-            measure: formula.measure,
-            features,
+            terms,
             rows: Zeroed::new(height * features),
             columns: Zeroed::new(block * features),
             has_tiny: [false; 2],
@@ -66,25 +99,25 @@ impl<T: Real> Worker<T> {
     /// The nest has these points, and they are no more than a tile's rows.
     pub unsafe fn pack_rows(&mut self, points: &Points<T>, batch: usize, rows: Range<usize>) {
         // SAFETY: the same contract.
-        unsafe { points.copy(batch, rows, self.rows.get().as_mut_ptr(), [self.features, 1]) };
-        self.has_tiny[0] = self.measure == Measure::Norm && has_tiny(self.rows.get());
+        unsafe { points.copy(batch, rows, self.rows.get().as_mut_ptr(), [self.terms.features, 1]) };
+        self.has_tiny[0] = self.terms.has_tiny(self.rows.get());
     }
 
     /// # Safety
     /// The nest has these points, and they are no more than a block.
     pub unsafe fn pack_columns(&mut self, points: &Points<T>, batch: usize, columns: Range<usize>) {
-        let panels = self.columns.get().chunks_exact_mut(Self::PANEL * self.features);
+        let panels = self.columns.get().chunks_exact_mut(Self::PANEL * self.terms.features);
         for (panel, start) in panels.zip(columns.clone().step_by(Self::PANEL)) {
             let columns = start..columns.end.min(start + Self::PANEL);
             // SAFETY: the same contract.
             unsafe { points.copy(batch, columns, panel.as_mut_ptr(), [1, Self::PANEL]) };
         }
-        self.has_tiny[1] = self.measure == Measure::Norm && has_tiny(self.columns.get());
+        self.has_tiny[1] = self.terms.has_tiny(self.columns.get());
     }
 
     /// The fold's results for the first `height` packed rows, and `width` packed columns from `first` on.
     pub fn fold(&mut self, height: usize, first: usize, width: usize) -> Register {
-        let (measure, features) = (self.measure, self.features);
+        let terms @ &Terms { measure, is_distance, features, ref weights } = self.terms;
         let (padded_height, pitch) = (height.next_multiple_of(STRIP), width.next_multiple_of(Self::PANEL));
         let rows = &self.rows.get()[..padded_height * features];
         let columns = &self.columns.get()[first * features..][..pitch * features];
@@ -94,12 +127,19 @@ impl<T: Real> Worker<T> {
         let is_sum = !matches!(measure, Measure::Norm | Measure::Greatest);
         let run = match measure {
             Measure::Greatest => features,
+            Measure::Magnitudes if is_distance => LONG_RUN / 2,
             _ if is_sum && size_of::<T>() < size_of::<f64>() => SHORT_RUN,
             _ => LONG_RUN,
         };
+        // A norm's squares are fused with their additions.
+        let fuses = is_distance && measure == Measure::Squares && weights.is_empty();
+        let step = if fuses { Measure::Norm } else { measure };
+        let (roots, mut is_finite) = (measure == Measure::Norm && features <= run, false);
         for start in (0..features).step_by(run) {
-            Strips { measure, rows, columns, features, run: start..features.min(start + run), out: partials }
-                .fold();
+            let part = start..features.min(start + run);
+            is_finite =
+                Strips { measure: step, rows, columns, features, weights, run: part, roots, out: partials }
+                    .fold();
             match start {
                 0 if is_sum || features > run => update(totals, partials, |_, partial| partial.into()),
                 0 => {}
@@ -107,49 +147,34 @@ impl<T: Real> Worker<T> {
             }
         }
 
-        // The pairs of features behind a result, for the few that left the range of `T` on the way.
-        let pairs = |index: usize| {
+        // The terms behind a result, for the few that left the range of `T` on the way.
+        let terms_at = |index: usize| {
             let (row, column) = (index / pitch, index % pitch);
             let panel = &columns[column / Self::PANEL * Self::PANEL * features + column % Self::PANEL..];
-            rows[row * features..][..features].iter().copied().zip(panel.iter().copied().step_by(Self::PANEL))
+            (0..features).map(move |k| terms.of(k, rows[row * features + k], panel[k * Self::PANEL]))
         };
         let partials = &mut partials[..height * pitch];
         if is_sum {
-            let overflowed =
-                move |total: f64| total.is_infinite() | (total.is_nan() & (measure == Measure::Products));
-            mend(totals, overflowed, |index| pairs(index).map(|(u, v)| term(measure, u, v).into()).sum());
+            let has_signs = measure == Measure::Products || !weights.is_empty();
+            let overflowed = move |total: f64| total.is_infinite() | (total.is_nan() & has_signs);
+            mend(totals, overflowed, |index| terms_at(index).sum());
             return padded(totals, pitch - width);
         }
-        if measure == Measure::Norm {
-            if features > run {
-                update(partials, totals, |_, total| cast(total));
+        if measure == Measure::Norm && !(roots && is_finite && self.has_tiny == [false; 2]) {
+            if !roots {
+                update(partials, totals, |_, total| cast::<f64, T>(total).sqrt());
             }
             let least = if self.has_tiny == [false; 2] { T::zero() } else { least_norm() };
-            update(partials, totals, |squares, _| squares.sqrt());
             let is_spoilt = move |norm: T| (norm < least) | (norm == T::infinity());
-            mend(partials, is_spoilt, |index| cast(norm(pairs(index).map(|(u, v)| (u - v).into()))));
+            mend(partials, is_spoilt, |index| cast(norm(terms_at(index))));
         }
         padded(partials, pitch - width)
-    }
-}
-
-fn term<T: Real>(measure: Measure, u: T, v: T) -> T {
-    match measure {
-        Measure::Norm | Measure::Squares => (u - v) * (u - v),
-        Measure::Magnitudes | Measure::Greatest => (u - v).abs(),
-        Measure::Products => u * v,
     }
 }
 
 /// Below this, a norm may have lost digits to squares that underflowed.
 fn least_norm<T: Real>() -> T {
     (T::min_positive_value() / T::epsilon()).sqrt()
-}
-
-/// Whether a difference between these values and others that pass this test could be that small, and not 0.
-fn has_tiny<T: Real>(values: &[T]) -> bool {
-    let least = least_norm::<T>() / T::epsilon() * T::from_f64(2.0);
-    vectorized!(true, values.iter().fold(false, |found, &x| found | ((x.abs() < least) & (x != T::zero()))))
 }
 
 fn update<A: Copy, B: Copy>(values: &mut [A], others: &[B], new: impl Fn(A, B) -> A) {

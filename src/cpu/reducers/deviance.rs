@@ -5,11 +5,14 @@ use std::marker::PhantomData;
 
 use super::monoid::{fold_tree, keep_wide};
 use super::{Reducer, Row};
+use crate::cpu::lookahead::prefetch;
+use crate::cpu::tuning::PREFETCH_BYTES;
 use crate::dtype::Element;
 
 const LANES: usize = 16;
 
-pub struct Deviance<T>(PhantomData<T>);
+/// With `WITHOUT_NAN`, it skips NaN without being told where it is.
+pub struct Deviance<T, const WITHOUT_NAN: bool>(PhantomData<T>);
 
 #[derive(Clone, Copy, Default)]
 pub struct Moments {
@@ -48,31 +51,44 @@ impl Moments {
     }
 }
 
-/// The sums of the deviations from `pivot` and of their squares, over the values that are not skipped.
+/// The moments of the values that are not skipped, of which there is at least one.
 #[inline(always)]
-fn sums<T: Copy + Into<f64>, const SKIPS: bool>(pivot: f64, values: &[T], skip: &[bool]) -> (f64, f64) {
+fn about<T: Copy + Into<f64>, const SKIPS: bool, const WITHOUT_NAN: bool>(
+    pivot: f64,
+    values: &[T],
+    skip: &[bool],
+) -> Moments {
     let (blocks, rest) = values.as_chunks::<LANES>();
-    let (mut sums, mut squares) = ([0.0; LANES], [0.0; LANES]);
+    let [mut skipped, mut sums, mut squares] = [[0.0; LANES]; 3];
+    let add = |value: f64, skip: bool, [skipped, sum, squares]: [&mut f64; 3]| {
+        let skip = skip | (WITHOUT_NAN && value.is_nan());
+        let deviation = select_unpredictable(skip, 0.0, value - pivot);
+        if SKIPS || WITHOUT_NAN {
+            *skipped += select_unpredictable(skip, 1.0, 0.0);
+        }
+        *sum += deviation;
+        *squares += deviation * deviation;
+    };
     for (index, block) in blocks.iter().enumerate() {
+        // This is the slowest fold of a tile, and so has the time to fetch all of the next.
+        prefetch(block.as_ptr() as usize + size_of_val(values).max(PREFETCH_BYTES), size_of_val(block));
         let skip = if SKIPS { skip.as_chunks::<LANES>().0[index] } else { [false; LANES] };
         for lane in 0..LANES {
-            let deviation = select_unpredictable(skip[lane], 0.0, block[lane].into() - pivot);
-            sums[lane] += deviation;
-            squares[lane] += deviation * deviation;
+            add(block[lane].into(), skip[lane], [&mut skipped[lane], &mut sums[lane], &mut squares[lane]]);
         }
     }
-    let total =
-        |lanes: [f64; LANES]| fold_tree(std::array::from_fn(|i| lanes[i] + lanes[i + 8]), |a, b| a + b);
-    let (mut sum, mut squares) = (total(keep_wide(sums)), total(keep_wide(squares)));
+    let total = |lanes: [f64; LANES]| {
+        let lanes = keep_wide(lanes);
+        fold_tree(std::array::from_fn(|i| lanes[i] + lanes[i + 8]), |a, b| a + b)
+    };
+    let mut totals = [if SKIPS || WITHOUT_NAN { total(skipped) } else { 0.0 }, total(sums), total(squares)];
     for (index, &value) in (blocks.len() * LANES..).zip(rest) {
-        let deviation = if SKIPS && skip[index] { 0.0 } else { value.into() - pivot };
-        sum += deviation;
-        squares += deviation * deviation;
+        add(value.into(), SKIPS && skip[index], totals.each_mut());
     }
-    (sum, squares)
+    Moments::new(values.len() as f64 - totals[0], pivot, totals[1], totals[2])
 }
 
-impl<T: Element + Into<f64>> Reducer for Deviance<T> {
+impl<T: Element + Into<f64>, const WITHOUT_NAN: bool> Reducer for Deviance<T, WITHOUT_NAN> {
     type Value = T;
     type State = Moments;
     type Output = f64;
@@ -97,21 +113,20 @@ impl<T: Element + Into<f64>> Reducer for Deviance<T> {
 
     #[inline(always)]
     fn fold_row(state: Moments, Row { values, skip, .. }: Row<T>, _: usize) -> Moments {
-        let Some(first) = skip.map_or(Some(0), |skip| skip.iter().position(|&skip| !skip)) else {
-            return state;
+        let first = match skip {
+            Some(skip) => skip.iter().position(|&skip| !skip),
+            None => values.iter().position(|&value| !(WITHOUT_NAN && value.into().is_nan())),
         };
-        let skipped: u32 = skip.map_or(0, |skip| skip.iter().map(|&skip| u32::from(skip)).sum());
-        let count = (values.len() - skipped as usize) as f64;
+        let Some(first) = first else { return state };
         // About one of the values, cancellation costs at most a factor of the row's length. That is nothing to
         // `f32` input; `f64` gets a second pass, about the mean.
         let mut moments = Moments { pivot: values[first].into(), ..Moments::default() };
         for _ in 0..size_of::<T>() / size_of::<f32>() {
             let pivot = moments.pivot + moments.offset;
-            let (sum, squares) = match skip.filter(|_| skipped > 0) {
-                Some(skip) => sums::<T, true>(pivot, values, skip),
-                None => sums::<T, false>(pivot, values, &[]),
+            moments = match skip {
+                Some(skip) if !WITHOUT_NAN => about::<T, true, false>(pivot, values, skip),
+                _ => about::<T, false, WITHOUT_NAN>(pivot, values, &[]),
             };
-            moments = Moments::new(count, pivot, sum, squares);
         }
         state.merge(moments)
     }
@@ -143,7 +158,7 @@ impl<T: Element + Into<f64>> Reducer for Deviance<T> {
             let skip = rows.map(|row| &row.skip.unwrap_or_default()[..len]);
             fold(states, values, |row, i| !skip[row][i]);
         } else {
-            fold(states, values, |_, _| true);
+            fold(states, values, |row, i| !(WITHOUT_NAN && values[row][i].into().is_nan()));
         }
     }
 }

@@ -17,7 +17,7 @@ use batch::Row;
 pub use batch::{Batch, Register, Segments};
 use deviance::Deviance;
 use extremum::{Extremum, Located};
-use monoid::WithoutNan;
+use monoid::{OfNan, WithoutNan};
 use norm::Norm;
 pub use norm::norm;
 use num_complex::{Complex32, Complex64};
@@ -40,6 +40,9 @@ trait Reducer: 'static {
 
     /// Whether vector instructions make enough difference to compile for them.
     const VECTORIZES: bool = true;
+
+    /// Whether rows of two to four values have loops of their own, which vectorise across the rows.
+    const IS_LIGHT: bool = false;
 
     /// The state of no values.
     fn identity() -> Self::State;
@@ -134,6 +137,17 @@ impl<R: Reducer> Untyped for Erased<R> {
     }
 
     unsafe fn fold_rows(&self, states: *mut u8, batch: &Batch) {
+        if const { R::IS_LIGHT } && batch.values.gap == 0 {
+            // SAFETY: the trait's contract.
+            unsafe {
+                match batch.columns {
+                    2 => return fold_short_rows::<R, 2>(states, batch),
+                    3 => return fold_short_rows::<R, 3>(states, batch),
+                    4 => return fold_short_rows::<R, 4>(states, batch),
+                    _ => {}
+                }
+            }
+        }
         // SAFETY: the trait's contract.
         tuned!(R, unsafe {
             for (row, state) in slice::from_raw_parts_mut(states.cast(), batch.rows).iter_mut().enumerate() {
@@ -170,6 +184,25 @@ impl<R: Reducer> Untyped for Erased<R> {
     }
 }
 
+/// # Safety
+/// As for [`Untyped::fold_rows`], and the values are rows of `N` with no gaps.
+unsafe fn fold_short_rows<R: Reducer, const N: usize>(states: *mut u8, batch: &Batch) {
+    // SAFETY: the same contract.
+    let (states, rows): (&mut [R::State], &[[R::Value; N]]) = unsafe {
+        (
+            slice::from_raw_parts_mut(states.cast(), batch.rows),
+            slice::from_raw_parts(batch.values.start.cast(), batch.rows),
+        )
+    };
+    vectorized!(true, {
+        for (state, row) in states.iter_mut().zip(rows) {
+            let values =
+                row.each_ref().map(|value| Row { values: slice::from_ref(value), skip: None, keys: None });
+            R::fold_columns(slice::from_mut(state), values, 0);
+        }
+    });
+}
+
 /// Returns `$reducer` if `$dtype` is one of these types, which it calls `$T`.
 macro_rules! among {
     ($dtype:ident, [$($type:ty),*], $T:ident => $reducer:ty) => {{$(
@@ -194,7 +227,7 @@ pub fn find(kind: Kind, dtype: DType) -> Option<&'static dyn Untyped> {
         Kind::Max => among!(dtype, T => Extremum<T, true>, Located<T, true, T>),
         Kind::ArgMin => among!(dtype, T => Located<T, false, i64>, Located<T, false, i64>),
         Kind::ArgMax => among!(dtype, T => Located<T, true, i64>, Located<T, true, i64>),
-        Kind::Deviance => among!(dtype, [f32, f64], T => Deviance<T>),
+        Kind::Deviance => among!(dtype, [f32, f64], T => Deviance<T, false>),
         Kind::Norm => among!(dtype, [f32, f64], T => Norm<T>),
         Kind::PowerNorm(order) if dtype == DType::F32 => return Some(PowerNorm::<f32>::of(order)),
         Kind::PowerNorm(order) => return Some(PowerNorm::<f64>::of(order)),
@@ -208,6 +241,17 @@ pub fn find_without_nan(kind: Kind, dtype: DType) -> Option<&'static dyn Untyped
         Kind::Sum => among!(dtype, [f32, f64], T => WithoutNan<Sum<T>>),
         Kind::Min => among!(dtype, [f32, f64], T => WithoutNan<Extremum<T, false>>),
         Kind::Max => among!(dtype, [f32, f64], T => WithoutNan<Extremum<T, true>>),
+        Kind::Deviance => among!(dtype, [f32, f64], T => Deviance<T, true>),
+        _ => {}
+    }
+    None
+}
+
+/// An implementation for whether values of this type are NaN, or else are not, that takes those values.
+pub fn find_of_nan(kind: Kind, dtype: DType, is_nan: bool) -> Option<&'static dyn Untyped> {
+    match (kind, is_nan) {
+        (Kind::Sum, false) => among!(dtype, [f32, f64], T => OfNan<T, Sum<bool>, false>),
+        (Kind::Min, true) => among!(dtype, [f32, f64], T => OfNan<T, Extremum<bool, false>, true>),
         _ => {}
     }
     None

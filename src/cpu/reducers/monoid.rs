@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use super::extremum::Ordered;
 use super::{Reducer, Row};
 use crate::cpu::lookahead::prefetch_beyond;
-use crate::dtype::Element;
+use crate::dtype::{DType, Element};
 
 /// Independent accumulators in a run. The number is fixed, so that results are the same on every CPU.
 const LANES: usize = 32;
@@ -116,6 +116,46 @@ impl<M: Monoid<Value: Ordered>> Monoid for WithoutNan<M> {
     }
 }
 
+/// A monoid over whether floats are NaN, or with `IS` false whether they are not. NaN is its neutral value.
+pub struct OfNan<T, M, const IS: bool>(PhantomData<(T, M)>);
+
+impl<T: Ordered, M: Monoid<Value = bool>, const IS: bool> Monoid for OfNan<T, M, IS> {
+    type Value = T;
+    type State = M::State;
+    type Output = M::Output;
+
+    const IS_FINISHED: bool = M::IS_FINISHED;
+
+    #[inline(always)]
+    fn neutral() -> T {
+        T::from_f64(f64::NAN)
+    }
+
+    #[inline(always)]
+    fn lift(value: T) -> M::State {
+        M::lift(value.has_nan() == IS)
+    }
+
+    #[inline(always)]
+    fn merge(state: M::State, later: M::State) -> M::State {
+        M::merge(state, later)
+    }
+
+    fn finish(state: M::State) -> M::Output {
+        M::finish(state)
+    }
+
+    /// The compiler may reorder these by itself, and another fold of the same values asks for their memory.
+    #[inline(always)]
+    fn fold(values: &[T]) -> M::State {
+        let mut state = Self::lift(<Self as Monoid>::neutral());
+        for &value in values {
+            state = M::merge(state, Self::lift(value));
+        }
+        state
+    }
+}
+
 impl<M: Monoid> Reducer for M {
     type Value = M::Value;
     type State = M::State;
@@ -123,6 +163,7 @@ impl<M: Monoid> Reducer for M {
 
     const IS_FINISHED: bool = M::IS_FINISHED;
     const VECTORIZES: bool = M::VECTORIZES;
+    const IS_LIGHT: bool = M::VECTORIZES && matches!(M::Value::DTYPE, DType::F32 | DType::F64);
 
     #[inline(always)]
     fn identity() -> M::State {
