@@ -20,20 +20,14 @@ impl Plan {
     /// slots are the caller's.
     pub(super) fn fuse_pairs(&mut self, wanted: usize, max_weight: u32) {
         for index in (0..self.steps.len()).rev() {
-            let Some((slots, joined)) = self.joined(index, wanted, max_weight) else { continue };
+            let Some(joined) = self.joined(index, wanted, max_weight) else { continue };
             joined.into_iter().for_each(|(reader, planned)| self.steps[reader] = planned);
-            self.steps.remove(index);
-            slots.into_iter().for_each(|slot| self.slots[slot] = 0);
+            self.steps.remove(index).slots(Role::Store).for_each(|slot| self.slots[slot] = 0);
         }
     }
 
-    /// The slots of a step's matrices, and what to put in place of each step that reads one.
-    fn joined(
-        &self,
-        index: usize,
-        wanted: usize,
-        max_weight: u32,
-    ) -> Option<(Vec<usize>, Vec<(usize, Planned)>)> {
+    /// What to put in place of each step that reads one of this step's matrices.
+    fn joined(&self, index: usize, wanted: usize, max_weight: u32) -> Option<Vec<(usize, Planned)>> {
         let first = &self.steps[index];
         let LoopShape::Reduce { epilogue, .. } = &first.step.shape else { return None };
         let is_whole_temporary = |store: &Operand| {
@@ -55,7 +49,6 @@ impl Plan {
             let scalar_nodes = first.scalar_nodes.iter().chain(&second.scalar_nodes).copied().collect();
             Some((reader, Planned { step, faults, scalar_nodes, memo: None }))
         });
-        let joined = joined.collect::<Option<_>>()?;
-        Some((slots, joined))
+        joined.collect()
     }
 }
