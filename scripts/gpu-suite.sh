@@ -60,7 +60,7 @@ enqueue() {
     mkdir "$work/$run" "$work/$run.large" "$work/$run.greedy"
     awk -v run="$run" -v times="$times" -v queue="$work/$run" '
         BEGIN { while ((getline < times) > 0) rank[$2] = ++known }
-        run == "plain" || NF == 1 {
+        run == "plain" || NF == 1 || ($1 == "[unraced]" && run != "racecheck") {
             file = sprintf("%s%s/%05d %s", queue, $1 == "[large]" ? ".large" : $1 == "[greedy]" ? ".greedy" : "", rank[$NF], $NF)
             printf "" > file
             close(file)
@@ -69,9 +69,11 @@ enqueue() {
 
 # Serves a queue until it is empty. A process ends early if a kernel kills its context, and another takes over.
 serve() {
-    local run=$1 queue=$work/$2 log=$work/$1.$3.log command=("$suite") files
+    local run=$1 queue=$work/$2 log=$work/$1.$3.log command=("$suite") files no_pool
     if [[ $run != plain ]]; then
-        command=(env CUARRAY_NO_POOL=1 CUARRAY_TEST_TOOL="$run" compute-sanitizer --tool "$run" --error-exitcode 3
+        # The other two watch only shared memory and barriers, and the pool saves them much time.
+        [[ $run == memcheck || $run == initcheck ]] && no_pool=1 || no_pool=0
+        command=(env CUARRAY_NO_POOL=$no_pool CUARRAY_TEST_TOOL="$run" compute-sanitizer --tool "$run" --error-exitcode 3
             --max-connections 256 --target-processes application-only --require-cuda-init no
             --show-backtrace device --print-limit 1000)
         # Some tests make driver calls fail on purpose.

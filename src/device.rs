@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::cpu;
+pub(crate) use crate::cpu::lists;
 use crate::cuda::{Gpu, KernelStats, Launch};
 use crate::dtype::{DType, Element};
 use crate::error::{Result, error};
@@ -296,7 +297,7 @@ impl Device {
         offset: usize,
         len: usize,
     ) -> Result<Vec<T>> {
-        let (mut data, bytes) = (cpu::lists::with_room::<T>(len)?, len * size_of::<T>());
+        let (mut data, bytes) = (lists::with_room::<T>(len)?, len * size_of::<T>());
         cpu::prefer_huge_pages(data.as_ptr() as usize, bytes);
         // SAFETY: the caller vouches for the source, and the copy fills the room just reserved.
         unsafe {

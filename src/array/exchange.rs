@@ -114,7 +114,7 @@ impl Device {
                     (self.upload(data)?, Layout { shape, strides, offset })
                 }
                 _ => {
-                    let mut data = crate::cpu::lists::with_room(distinct.len())?;
+                    let mut data = crate::device::lists::with_room(distinct.len())?;
                     // `for_each` goes a row at a time, where `extend` would step an index for each element.
                     distinct.iter().for_each(|&element| data.push(element));
                     (self.upload(&data)?, Layout::contiguous(distinct.shape()))

@@ -3,8 +3,7 @@
 use num_traits::PrimInt;
 
 use super::{AsExpr, Expr, Operand};
-use crate::cpu::lists;
-use crate::device::Device;
+use crate::device::{Device, lists};
 use crate::dtype::{Element, Integer};
 use crate::error::{Result, Site};
 use crate::graph::Lazy;

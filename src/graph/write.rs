@@ -9,7 +9,7 @@ use crate::device::Device;
 use crate::error::Result;
 use crate::layout::{Layout, View};
 use crate::memory::Buffer;
-use crate::plan::{Memory, Operand, Role};
+use crate::plan::{LoopShape, Memory, Operand, Role};
 
 /// The elements that a write changes.
 pub(crate) struct Part {
@@ -139,7 +139,9 @@ impl Write {
                     || load.avoids(&nest.extents, store, &last.extents)
             })
         });
-        is_safe && !self.plan.can_fault()
+        // A device may run such a step in bands, and find no memory for a later one.
+        let has_bands = matches!(step.shape, LoopShape::Twice(_));
+        is_safe && !has_bands && !self.plan.can_fault()
     }
 
     /// Sends the store to another layout of the same shape.

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::cpu::lists;
+use crate::device::lists;
 use crate::dtype::sealed::Exact;
 use crate::dtype::{DType, Element, Scalar, cast};
 use crate::error::Result;

@@ -8,7 +8,7 @@ use super::formulas::Formulas;
 use super::keys::exactly;
 use super::subject::Subject;
 use crate::array::{Array, Expr, Operand, evaluated};
-use crate::cpu::lists;
+use crate::device::lists;
 use crate::dtype::{DType, Element, Integer};
 use crate::error::{Result, Site, error};
 use crate::graph::order::Runs;

@@ -5,7 +5,7 @@ use std::fmt;
 use super::group::Group;
 use super::keys::{self, exactly};
 use crate::array::{Array, Expr, Operand};
-use crate::cpu::lists;
+use crate::device::lists;
 use crate::dtype::Element;
 use crate::error::{Result, Site};
 use crate::graph::{Lazy, fetch};

@@ -22,12 +22,17 @@ fn on_the_cpu() {
     Machine::new().with("CUARRAY_DEVICE", "cpu").run("throw");
 }
 
+/// It has no disk cache, and refuses a launch now and then, which ends any call that would make billions.
+fn gpu() -> Machine {
+    Machine::new().with("CUARRAY_CACHE_DIR", "/dev/null/cache").with("MOCK_LAUNCHES_PER_REFUSAL", 1000)
+}
+
 fn on_a_gpu() {
-    Machine::new().with("CUARRAY_CACHE_DIR", "/dev/null/cache").run("throw");
+    gpu().run("throw");
 }
 
 fn on_the_oldest_gpu() {
-    Machine::new().with("CUARRAY_CACHE_DIR", "/dev/null/cache").with("MOCK_ARCHITECTURE", 75).run("throw");
+    gpu().with("MOCK_ARCHITECTURE", 75).run("throw");
 }
 
 /// The most elements that the CPU computes with, and that are fetched.

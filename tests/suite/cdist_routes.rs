@@ -140,11 +140,13 @@ tests! {
     }
 
     #[gpu_only]
+    #[unraced]
     fn direct_cityblock(device) {
         check_hard::<f32>(device, DIRECT, Cityblock)?;
     }
 
     #[gpu_only]
+    #[unraced]
     fn direct_chebyshev(device) {
         check_hard::<f64>(device, DIRECT, Chebyshev)?;
     }

@@ -6,6 +6,7 @@ use ndimage::{Connectivity, label, label_with};
 
 use crate::fixtures::Bound::Exact;
 use crate::fixtures::{COMPONENTS, Group};
+use crate::harness::thinned;
 use crate::support::{assert_same, random, upload};
 
 fn flood(mask: &ArrayD<bool>, connectivity: Connectivity) -> (ArrayD<i32>, usize) {
@@ -51,7 +52,7 @@ fn check(mask: &Expr<bool>, what: &str) -> Result<()> {
 fn at_densities(device: &Device, shapes: &[&[usize]]) -> Result<()> {
     for (seed, shape) in (0..).zip(shapes) {
         let noise = upload(device, &random::<f32>(seed, shape, 0.0, 1.0))?;
-        for density in [0.05, 0.3, 0.6, 0.95] {
+        for density in thinned([0.6, 0.05, 0.3, 0.95]) {
             check(&noise.less(density), &format!("density {density}"))?;
         }
     }
@@ -110,6 +111,7 @@ tests! {
         assert_eq!(label(&mask)?.1, 1 << 17);
     }
 
+    #[unraced]
     fn many_blocks(device) {
         // Bands of 3 rows and 2 columns with gaps between, so that the numbers follow from the coordinates.
         let (rows, columns) = if device.is_cuda() { (4000, 3003) } else { (1000, 903) };

@@ -51,6 +51,7 @@ tests! {
     }
 
     #[gpu_only]
+    #[unraced]
     fn a_kernel_runs_in_order_and_changes_no_other_array(device) {
         let (kernel, len) = (Kernel::compile(device, AXPY, "axpy")?, 1 << 22);
         let ones = device.ones::<f32>([len])?;

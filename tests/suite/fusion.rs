@@ -125,6 +125,7 @@ tests! {
         assert!(chain.explain()?.kernels() < 1000);
     }
 
+    #[unsanitized]
     fn a_thousand_inputs(device) {
         let host = random::<i32>(1, &[1000, 5], -99.0, 99.0);
         let rows = host.outer_iter().map(|row| upload(device, &row).map(Expr::from)).collect::<Result<Vec<_>>>()?;

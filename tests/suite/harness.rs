@@ -22,6 +22,8 @@ pub struct Test {
     pub greedy: bool,
     /// Whether compute-sanitizer leaves it out, as one whose point is load, a subprocess or the pool.
     pub unsanitized: bool,
+    /// Whether racecheck alone leaves it out, as one that gives other tests' kernels far more to do in shared memory.
+    pub unraced: bool,
 }
 
 inventory::collect!(Test);
@@ -45,7 +47,16 @@ macro_rules! tests {
 
 impl Test {
     pub const fn new(path: &'static str, body: fn(&Device) -> Result<()>) -> Self {
-        Self { path, body, alone: false, gpu_only: false, large: false, greedy: false, unsanitized: false }
+        Self {
+            path,
+            body,
+            alone: false,
+            gpu_only: false,
+            large: false,
+            greedy: false,
+            unsanitized: false,
+            unraced: false,
+        }
     }
 
     fn name(&self, on_gpu: bool) -> String {
@@ -57,6 +68,7 @@ impl Test {
             Self { greedy: true, .. } => "greedy",
             Self { large: true, .. } => "large",
             Self { unsanitized: true, .. } => "unsanitized",
+            Self { unraced: true, .. } => "unraced",
             _ => "",
         }
     }
@@ -79,10 +91,19 @@ impl Test {
     }
 }
 
+/// Names the sanitizer that `scripts/gpu-suite.sh` is running, if any.
+const TOOL: &str = "CUARRAY_TEST_TOOL";
+
 /// Whether racecheck is watching, which replays every access to shared memory on the host. A heavy test
 /// then keeps only enough cases to reach each path of its kernels.
 pub fn is_racecheck() -> bool {
-    env::var_os("CUARRAY_TEST_TOOL").is_some_and(|tool| tool == "racecheck")
+    env::var_os(TOOL).is_some_and(|tool| tool == "racecheck")
+}
+
+/// Every third of many like cases under any sanitizer, where each launch and each buffer takes milliseconds, and
+/// otherwise all.
+pub fn thinned<T>(cases: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
+    cases.into_iter().step_by(if env::var_os(TOOL).is_some() { 3 } else { 1 })
 }
 
 /// Names the one test that a process is to run.

@@ -4,6 +4,7 @@ use cuarray::prelude::*;
 use cuarray::{ErrorKind, PadMode};
 use ndarray::{Array2, array};
 
+use crate::harness::thinned;
 use crate::support::{assert_error, assert_same};
 
 fn table(device: &Device) -> Result<Array<i32>> {
@@ -89,7 +90,7 @@ tests! {
         for (mode, texts) in patterns {
             for (text, len) in texts.iter().zip(1..) {
                 let (x, digits) = (device.arange(b'1', b'1' + len, 1)?, text.as_bytes());
-                for (before, after) in (0..8).flat_map(|before| (0..8).map(move |after| (before, after))) {
+                for (before, after) in thinned(thinned((0..8).flat_map(|before| (0..8).map(move |after| (before, after))))) {
                     let expected = &digits[7 - before..7 + x.size() + after];
                     assert_eq!(x.pad_with((before, after), mode).to_vec()?, expected, "{mode:?} {before} {len} {after}");
                 }

@@ -73,6 +73,7 @@ tests! {
     }
 
     #[gpu_only]
+    #[unraced]
     fn several_bands_of_queries(device) {
         let data = device.arange(0.0_f32, 200_000.0, 1.0)?.expand_dims(1);
         let (_, indices) = knn(&data + 0.25, &data, 2, Metric::Euclidean)?;

@@ -4,6 +4,7 @@ use cuarray::prelude::*;
 use ndarray::{ArrayD, Axis};
 use rand::Rng;
 
+use crate::harness::thinned;
 use crate::placement::{Placement, Whole, assert_holds};
 use crate::support::{assert_same, rng, upload};
 
@@ -94,7 +95,9 @@ for_placements!(contiguous 0 offset 1 inset 2 stepped 3 reversed 4 transposed 5 
 
 fn every_offset<T: Whole<Sum: Whole>>(device: &Device) -> Result<()> {
     let mut rng = rng(1);
-    for (offset, len) in (0..16).flat_map(|offset| [1, 2, 15, 16, 17, 65, 1025].map(|len| (offset, len))) {
+    for (offset, len) in
+        thinned((0..16).flat_map(|offset| [1, 2, 15, 16, 17, 65, 1025].map(|len| (offset, len))))
+    {
         let (x, host) = Placement::Offset(offset).place::<T>(device, &[len], || rng.random_range(0..100))?;
         let case = format!("{len} elements at offset {offset}");
         assert_holds(&(&x + &x), &(&host + &host), T::lift, &case);

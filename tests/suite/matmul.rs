@@ -4,6 +4,7 @@ use cuarray::prelude::*;
 use cuarray::{ErrorKind, Number};
 use ndarray::{ArrayD, ArrayViewD, Axis, Dimension, IxDyn};
 
+use crate::harness::thinned;
 use crate::support::{assert_agrees, assert_error, assert_same, download, random, upload};
 
 /// NumPy's rules, an element at a time.
@@ -111,7 +112,7 @@ tests! {
             x.slice(s![0, ..6]).broadcast_to([6, 6]), x.slice(s![..6, 1]), cube.slice(s![0]) + 1.0,
             cube.permute_dims([1, 0, 2]), cube.permute_dims([1, 2, 0]), cube.flip(0),
         ];
-        for a in &factors {
+        for a in thinned(&factors) {
             factors.iter().try_for_each(|b| check(a, b))?;
         }
         for view in &factors[..3] {

@@ -8,6 +8,7 @@ use ndarray::{ArrayD, Axis};
 use rand::Rng;
 use rand::seq::IndexedRandom;
 
+use crate::harness::{is_racecheck, thinned};
 use crate::support::{assert_error, assert_same, download, random, rng, upload};
 
 /// NumPy's order.
@@ -50,9 +51,14 @@ fn check_sort<T: Real>(device: &Device, shape: &[usize], axis: usize) -> Result<
     Ok(())
 }
 
+/// How many lines of this length to try.
+fn lines(length: usize) -> usize {
+    if is_racecheck() { (1500 / length).clamp(1, 300) } else { (12_000 / length).clamp(2, 300) }
+}
+
 fn sorts<T: Real>(device: &Device) -> Result<()> {
     for length in [1, 2, 3, 31, 33, 100, 1025, 2048, 4096, 8192, 8193, 20_000] {
-        check_sort::<T>(device, &[(12_000 / length).clamp(2, 300), length], 1)?;
+        check_sort::<T>(device, &[lines(length), length], 1)?;
     }
     Ok(())
 }
@@ -71,7 +77,7 @@ fn check_quantiles<T: Real>(
     wide: fn(T) -> f64,
 ) -> Result<()> {
     let (x, lines) = (upload(device, host)?, sorted(host, axis, compare).0.mapv(wide));
-    for q in [0.0, 0.31, 0.5, 1.0] {
+    for q in thinned([0.31, 0.0, 0.5, 1.0]) {
         let expected = lines.map_axis(Axis(axis), |line| {
             T::Mean::from_f64(quantile(&line.iter().copied().filter(|x| !x.is_nan()).collect::<Vec<_>>(), q))
         });
@@ -82,8 +88,7 @@ fn check_quantiles<T: Real>(
 
 fn selects<T: Real>(device: &Device, wide: fn(T) -> f64) -> Result<()> {
     for length in [1, 2, 31, 1000, 1025, 9000, 70_001] {
-        let (shape, top) =
-            ([(12_000 / length).clamp(2, 300), length], 2_f64.powi(8 * size_of::<T>() as i32 - 1));
+        let (shape, top) = ([lines(length), length], 2_f64.powi(8 * size_of::<T>() as i32 - 1));
         check_quantiles(device, &random::<T>(7, &shape, -top, top), 1, wide)?;
         check_quantiles(device, &mixed::<T>(8, &shape), 1, wide)?;
     }
@@ -102,6 +107,7 @@ tests! {
     fn selects_u16(device) { selects::<u16>(device, f64::from)?; }
     fn selects_i32(device) { selects::<i32>(device, f64::from)?; }
 
+    #[unraced]
     fn many_rows_and_one_long_one(device) {
         check_sort::<f32>(device, &[70_000, 3], 1)?;
         check_sort::<f32>(device, &[300_001], 0)?;
@@ -123,7 +129,7 @@ tests! {
 
     fn random_shapes(device) {
         let mut rng = rng(14);
-        for seed in 0..30 {
+        for seed in thinned(0..30) {
             let (mut shape, axis) = ([0; 3].map(|_| rng.random_range(2..5)), rng.random_range(0..3));
             shape[axis] = 2_f64.powf(rng.random_range(0.0..12.0)) as usize;
             check_sort::<f32>(device, &shape, axis)?;
@@ -175,7 +181,7 @@ tests! {
         for (shape, axis) in [([30, 50, 1], 1), ([3, 5000, 1], 1), ([2, 40_000, 3], 1)] {
             let host = mixed::<f32>(11, &shape);
             let (x, (values, positions)) = (upload(device, &host)?, sorted(&host, axis, |a, b| compare(b, a)));
-            for k in [0, 1, 7, shape[axis] / 4, shape[axis]] {
+            for k in thinned([7, 0, 1, shape[axis] / 4, shape[axis]]) {
                 let top = eval(x.topk(k, axis))?;
                 assert_same(&top.0, &values.slice_axis(Axis(axis), (..k).into()));
                 assert_same(&top.1, &positions.slice_axis(Axis(axis), (..k).into()));
@@ -184,6 +190,7 @@ tests! {
         assert_eq!(cuarray::explain(device.ones::<f32>([9, 99])?.topk(3, 1))?.to_string().matches("sort").count(), 1);
     }
 
+    #[unraced]
     fn topk_of_many_values(device) {
         let host = mixed::<f32>(14, &[4101, 129]);
         let (values, positions) = sorted(&host, 0, |a, b| compare(b, a));

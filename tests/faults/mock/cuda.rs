@@ -130,7 +130,9 @@ export! {
 
     fn cuLaunchKernelEx(&[x, y, _, _, _, _, shared]: &[u32; 7], argument_bytes: usize) {
         let status = health();
-        LAUNCHES.fetch_add(1, SeqCst);
+        if (LAUNCHES.fetch_add(1, SeqCst) + 1).is_multiple_of(setting("LAUNCHES_PER_REFUSAL", usize::MAX)) {
+            return OUT_OF_MEMORY;
+        }
         let fits = (1..1 << 31).contains(&x) && (1..1 << 16).contains(&y) && shared <= 227 << 10 && argument_bytes <= 4096;
         if fits { status } else { INVALID_VALUE }
     }
