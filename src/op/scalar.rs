@@ -76,14 +76,14 @@ pub(super) fn philox(counter: u64, mut key: u32) -> u64 {
 #[inline(always)]
 pub(super) fn box_muller(block: u64) -> u64 {
     use super::series::{cos, log, sin};
-    const UNIT: f64 = 1.0 / (1_u64 << 32) as f64;
-    let radius = (-2.0 * log::<f32>(f64::from(block as u32 as f32 + 0.5) * UNIT)).sqrt();
+    const UNIT: f32 = 1.0 / (1_u64 << 32) as f32;
+    let radius = (-2.0 * log((block as u32 as f32 + 0.5) * UNIT)).sqrt();
 
     // The top two bits of `nearest` count right angles, and the series cover all that can be left of one.
     let turn = (block >> 32) as u32 & !0xff;
     let nearest = turn.wrapping_add(5 << 29);
-    let rest = f64::from((turn << 2) as i32) * (UNIT * std::f64::consts::FRAC_PI_2);
-    let (sine, cosine) = ((radius * sin::<f32>(rest)) as f32, (radius * cos::<f32>(rest)) as f32);
+    let rest = (turn << 2) as i32 as f32 * (UNIT * std::f32::consts::FRAC_PI_2);
+    let (sine, cosine) = (radius * sin(rest), radius * cos(rest));
     let (x, y) = if nearest >> 30 & 1 == 1 { (sine, cosine) } else { (cosine, sine) };
     let x = x.to_bits() ^ (nearest.wrapping_add(1 << 30) & 1 << 31);
     u64::from(y.to_bits() ^ (nearest & 1 << 31)) << 32 | u64::from(x)
