@@ -6,6 +6,31 @@ use crate::error::Site;
 use crate::graph::Lazy;
 use crate::op::{self, row::output_type};
 
+/// The docs that follow a row's summary: its name in Python, its example and its errors.
+macro_rules! row_docs {
+    ($name:ident($x:ident $(, $y:ident)?) {
+        #[example($module:ident($xs:literal $(, $ys:literal)?) => $printed:literal)]
+        $($arms:tt)*
+    }) => {
+        concat!(
+            row_docs!(@library $module), ": `", stringify!($module), ".", stringify!($name),
+            "(", stringify!($x), $(", ", stringify!($y),)? ")`.\n\n",
+            "```\n",
+            "# use cuarray::prelude::*;\n",
+            "let ", stringify!($x), " = Device::cpu().array(&", $xs, ", [3])?;\n",
+            $("let ", stringify!($y), " = Device::cpu().array(&", $ys, ", [3])?;\n",)?
+            "assert_eq!(", stringify!($x), ".", stringify!($name), "(", $("&", stringify!($y),)? ").to_string(), ",
+            stringify!($printed), ");\n",
+            "# Ok::<(), cuarray::Error>(())\n",
+            "```",
+            $("\n\n# Errors\nWhen evaluated: if this shape and that of `", stringify!($y), "` do not broadcast.",)?
+        )
+    };
+    ($name:ident $parameters:tt $private_arms:tt) => { "" };
+    (@library np) => { "NumPy" };
+    (@library special) => { "SciPy" };
+}
+
 macro_rules! define_methods {
     ($(
         $(#[$doc:meta])*
@@ -15,6 +40,8 @@ macro_rules! define_methods {
         #[allow(dead_code)]
         impl<T: Element> Expr<T> {$(
             $(#[$doc])*
+            ///
+            #[doc = row_docs!($name($x $(, $y)*) $arms)]
             #[track_caller]
             $vis fn $name(&self $(, $y: impl Operand<T>)*) -> Expr<output_type!($output)>
             where

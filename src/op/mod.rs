@@ -5,6 +5,7 @@
 //! ```text
 //! /// The docs of the method.
 //! SQRT = pub fn sqrt(x) -> Same where Inexact, cost 4 {
+//!     #[example(np("[2.25, -0.0, -1.0]") => "[ 1.5 -0.   nan]")]
 //!     float => x.sqrt(), "sqrt(x)";
 //! }
 //! ```
@@ -13,6 +14,9 @@
 //! its rough cost in additions; and, for each family of types, the Rust body and the CUDA expression. In both,
 //! `T` is the operands' type. Half precision with no arm of its own is computed in `f32`, and complex numbers
 //! with none are composed from real ops in `graph::complex`.
+//!
+//! A public row's example becomes a doctest. It has the Python module with a function of this name (`np` or
+//! `special`), three elements of each operand, and what Python prints for them.
 //!
 //! An arm may end with `, series name`: a function of `series` that the CPU tries before the Rust body.
 

@@ -70,6 +70,7 @@ macro_rules! define_ops {
     ($(
         $(#[$doc:meta])*
         $OP:ident = $vis:vis fn $name:ident $parameters:tt -> $output:ident where $bound:ident, cost $cost:literal {
+            $(#[example $example:tt])?
             $($($family:ident)|+ => $rust:expr, $cuda:literal $(, series $series:ident)?;)*
         }
     )*) => {$(
