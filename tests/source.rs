@@ -41,6 +41,8 @@ fn imports_go_one_way() {
         let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
         let code: Vec<_> = code.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
         for used in import.captures_iter(&code.join("\n")).map(|groups| groups[1].to_string()) {
+            // An exported macro is named from the root.
+            let used = if used == "s" { "layout".into() } else { used };
             let is_allowed = used == module || layers[..layer].concat().contains(&used);
             assert!(is_allowed, "{} may not use `crate::{used}`", path.display());
         }

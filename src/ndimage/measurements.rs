@@ -74,7 +74,7 @@ macro_rules! measurements {
             #[doc = concat!("[`", stringify!($name), "`](fn@", stringify!($name), "), as an expression.")]
             ///
             #[doc = example!(
-                concat!("ndimage::measure(&image, &regions).", stringify!($name($($argument),*)), ".eval()?"),
+                concat!("ndimage::measure(&image, &regions).", stringify!($name), stringify!(($($argument),*)), ".eval()?"),
                 $printed
             )]
             ///
