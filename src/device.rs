@@ -254,6 +254,11 @@ impl Device {
         self.is_cuda() && results >= 1 << 16 && k <= 8 && m.min(n) <= 8
     }
 
+    /// Whether summing gathered slices beats a segment loop over their elements, whose atomics are a GPU's cost.
+    pub(crate) fn gathers_slices(&self) -> bool {
+        self.is_cuda()
+    }
+
     /// Whether the last position of a map wins, where several store to one element.
     pub(crate) fn stores_in_order(&self) -> bool {
         !self.is_cuda()

@@ -69,18 +69,30 @@ unsafe fn fold_tile(
     let is_dense = table.states(block, 0).all(|(fold, _)| machine.batch(fold, tile).is_dense());
     let tile = if is_dense { Tile { rows: 1, columns: tile.len(), ..tile } } else { tile };
     for row in 0..tile.rows {
-        let mut has_runs = None;
+        let (mut has_runs, mut is_stepping) = (None, None);
         for (fold, states) in table.states(block, 0) {
             let batch = machine.batch(fold, tile);
             // SAFETY: the batch holds the tile's registers, and the caller vouches for the states.
             unsafe {
                 let keys = batch.keys(row).expect("a segment fold has a key");
-                let has_runs = *has_runs.get_or_insert_with(|| find_runs(keys, ends));
-                let segments = Segments { count, keys, ends: has_runs.then_some(ends) };
+                let is_stepping = *is_stepping.get_or_insert_with(|| steps_by_one(keys, count));
+                let has_runs = *has_runs.get_or_insert_with(|| !is_stepping && find_runs(keys, ends));
+                let segments = Segments { count, keys, is_stepping, ends: has_runs.then_some(ends) };
                 fold.reducer.fold_segments(states, &batch, row, &segments);
             }
         }
     }
+}
+
+/// Whether the keys name neighbouring segments in order, as those of a row in `add_at` do.
+fn steps_by_one(keys: &[i64], count: usize) -> bool {
+    let (first, len) = (keys[0], keys.len() as i64);
+    (0..=count as i64 - len).contains(&first)
+        && keys[keys.len() - 1] == first + len - 1
+        && vectorized!(
+            false,
+            keys.iter().zip(&keys[1..]).fold(true, |all, (&key, &next)| all & (key.wrapping_add(1) == next))
+        )
 }
 
 /// Lists where each run of equal keys ends, unless the runs are too short to be worth it.

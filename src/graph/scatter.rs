@@ -108,7 +108,8 @@ impl Updates {
     /// much larger than the rest. It waits for the device to count them.
     fn gathered_totals(&self, groups: &Lazy, len: usize) -> Result<Option<Lazy>> {
         let (rank, size) = (self.shape.len(), self.shape.iter().product::<usize>());
-        if size < WIDE_SLICES[1] || size / self.count() < WIDE_SLICES[0] || rank == MAX_RANK {
+        let is_wide = size >= WIDE_SLICES[1] && size / self.count() >= WIDE_SLICES[0];
+        if !is_wide || rank == MAX_RANK || !groups.node()?.device()?.gathers_slices() {
             return Ok(None);
         }
         let groups = Lazy::from(data(groups)?);

@@ -65,6 +65,14 @@ tests! {
         }
     }
 
+    fn keys_that_mostly_step_by_one(device) {
+        // The second has the ends of a stepping row, and the third steps out of range.
+        for (keys, counts) in [([1, 2, 3, 4], [0, 1, 1, 1, 1]), ([1, 3, 3, 4], [0, 1, 0, 2, 1]), ([3, 4, 5, 6], [0, 0, 0, 1, 1])] {
+            let centres = device.array(&keys.map(|key| f64::from(key) + 0.5), [4])?;
+            assert_eq!(centres.histogram(5, (0.0, 5.0)).to_vec()?, counts, "{keys:?}");
+        }
+    }
+
     fn views_expressions_and_broadcast_weights(device) {
         let x = device.array(&[0_u8, 1, 2, 2, 2, 255], [2, 3])?;
         assert_eq!(x.t().slice(s![..2]).bincount(3).to_vec()?, [1, 1, 2]);

@@ -77,6 +77,8 @@ pub struct Segments<'a> {
     /// Keys outside `0..count` name no segment.
     pub count: usize,
     pub keys: &'a [i64],
+    /// Whether each key is one more than the last, and all name segments.
+    pub is_stepping: bool,
     /// Where each run of equal keys ends, if the runs are long.
     pub ends: Option<&'a [u32]>,
 }

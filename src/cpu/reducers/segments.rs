@@ -16,6 +16,9 @@ const OPEN_RUNS: usize = 16;
 #[inline(always)]
 pub(super) fn fold<R: Reducer>(states: &mut [R::State], values: &[R::Value], segments: &Segments) {
     let place = |key: i64| usize::try_from(key as u64).unwrap_or(usize::MAX);
+    if segments.is_stepping {
+        return fold_each::<R>(&mut states[place(segments.keys[0])..][..values.len()], values);
+    }
     let Some(ends) = segments.ends else {
         for (&key, value) in segments.keys.iter().zip(values) {
             if let Some(state) = states.get_mut(place(key)) {
