@@ -26,7 +26,7 @@ macro_rules! row_docs {
             $("\n\n# Errors\nWhen evaluated: if this shape and that of `", stringify!($y), "` do not broadcast.",)?
         )
     };
-    ($name:ident $parameters:tt $private_arms:tt) => { "" };
+    ($name:ident $parameters:tt $private_arms:tt) => { "Private: only compositions use it." };
     (@library np) => { "NumPy" };
     (@library special) => { "SciPy" };
 }
