@@ -7,6 +7,7 @@ use super::formula::{Formula, Points};
 use super::parameters::narrow;
 use super::{Metric, Options, all_pairs, check_shapes};
 use crate::array::{Array, Operand};
+use crate::device::lists;
 use crate::dtype::{DType, Element, Scalar, Widen};
 use crate::error::{Result, Site, ensure};
 use crate::graph::arrange::{concat, integer};
@@ -177,12 +178,11 @@ fn checked_groups(
     }
     let is_close = minima.less_equal(&formula.upper_bound(&narrow(&found[0], 1, k - 1, 1)));
     let close = fetch::<i64>(&Slices::new(&is_close, &1.into_list(), false)?.sum())?;
-    let doubtful: Vec<i64> =
-        (0..).zip(&close).filter(|&(_, &count)| count as usize > k).map(|(row, _)| row).collect();
+    let mut doubtful = lists::with_room::<i64>(close.len())?;
+    doubtful.extend((0..).zip(&close).filter(|&(_, &count)| count as usize > k).map(|(row, _)| row));
     let Some(most) = doubtful.iter().map(|&row| close[row as usize] as usize).max() else { return Ok(found) };
-    let upload =
-        |rows: &[i64]| minima.node()?.device()?.array(rows, [rows.len()]).map(|rows| rows.into_expr().lazy);
-    let rows = upload(&doubtful)?;
+    let device = minima.node()?.device()?;
+    let rows = Lazy::list(device, &doubtful);
     let queries = queries.map(|part| part.take(&rows, 0, None)).evaluated();
     // A few more groups are quick to look at. Many are ties.
     let again = if most <= 2 * k {
@@ -191,9 +191,9 @@ fn checked_groups(
     } else {
         exhaustively(formula, &queries, points, k)?
     };
-    let mut sources = Vec::from_iter(0..close.len() as i64);
+    let mut sources = lists::collect((0..close.len()).map(|row| row as i64))?;
     doubtful.iter().zip(close.len() as i64..).for_each(|(&row, source)| sources[row as usize] = source);
-    let sources = upload(&sources)?;
+    let sources = Lazy::list(device, &sources);
     let merged = |part: usize| {
         concat(&[found[part].clone(), again[part].clone()], 0).map(|both| both.take(&sources, 0, None))
     };

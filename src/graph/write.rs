@@ -9,7 +9,7 @@ use crate::device::Device;
 use crate::error::Result;
 use crate::layout::{Layout, View};
 use crate::memory::Buffer;
-use crate::plan::{LoopShape, Memory, Operand, Role};
+use crate::plan::{LoopShape, Memory, Operand, Ordered, Role};
 
 /// The elements that a write changes.
 pub(crate) struct Part {
@@ -139,9 +139,10 @@ impl Write {
                     || load.avoids(&nest.extents, store, &last.extents)
             })
         });
-        // A device may run such a step in bands, and find no memory for a later one.
-        let has_bands = matches!(step.shape, LoopShape::Twice(_));
-        is_safe && !has_bands && !self.plan.can_fault()
+        // A device may store some bands or lines of these, and then find no memory for the next.
+        let can_stop_halfway =
+            matches!(step.shape, LoopShape::Twice(_) | LoopShape::Ordered { order: Ordered::Sort(_), .. });
+        is_safe && !can_stop_halfway && !self.plan.can_fault()
     }
 
     /// Sends the store to another layout of the same shape.

@@ -9,7 +9,7 @@ use cuarray::prelude::*;
 use crate::machine::{Machine, assert_has};
 
 register!(Program: starve);
-register!(Test: the_gpu_never_aborts);
+register!(Test: the_cpu_never_aborts, the_gpu_never_aborts);
 
 /// More than any working memory of a fixed size, and less than 8 bytes for each of `LEN` elements.
 const LARGE: usize = 1 << 20;
@@ -37,6 +37,10 @@ unsafe impl GlobalAlloc for Stingy {
         // SAFETY: the same contract.
         unsafe { System.dealloc(address, layout) }
     }
+}
+
+fn the_cpu_never_aborts() {
+    Machine::new().with("CUARRAY_DEVICE", "cpu").run("starve");
 }
 
 fn the_gpu_never_aborts() {
@@ -78,6 +82,7 @@ fn starve() -> Result<()> {
         x.sort(0).eval();
         x.astype::<f32>().argsort(0).eval();
         x.argsort(0).eval();
+        keys.astype::<i16>().broadcast_to([4, LEN]).reshape(-1).sort(0).eval();
         nans.sort(0).eval();
         (&x * -0.0).sort(0).eval();
         tall.sort(0).eval();
@@ -91,6 +96,7 @@ fn starve() -> Result<()> {
         x.histogram(LEN, (0.0, 1e6)).eval();
         cdist(&tall, tall.slice(s![..3]), Metric::Euclidean).eval();
         cdist(&wide, &wide, Metric::Cosine).eval();
+        cdist(x.reshape([24, -1]), x.reshape([24, -1]), Metric::Euclidean).eval();
         knn(tall.slice(s![..2]), &tall, LEN / 2, Metric::Cityblock);
         device.rng(1).permutation(LEN);
         ndimage::label(keys.reshape([512, 300]) % 2);

@@ -2,9 +2,11 @@
 
 use num_traits::PrimInt;
 
+use crate::cpu::lists;
 use crate::cpu::threads::Threads;
 use crate::cpu::tuning::TASK;
 use crate::dtype::DType;
+use crate::error::Result;
 use crate::op::lanes::vectorized;
 
 pub trait Key: PrimInt + bytemuck::Pod + Send + Sync {
@@ -63,10 +65,16 @@ pub struct Ties<K> {
 }
 
 impl<K> Ties<K> {
-    fn then(mut self, mut later: Self) -> Self {
+    fn then(mut self, mut later: Self) -> Result<Self> {
+        self.reserve(later.negative_zeros.len(), later.nans.len())?;
         self.negative_zeros.extend(later.negative_zeros.iter().map(|place| self.zeros + place));
         self.nans.append(&mut later.nans);
-        Self { zeros: self.zeros + later.zeros, ..self }
+        Ok(Self { zeros: self.zeros + later.zeros, ..self })
+    }
+
+    fn reserve(&mut self, negative_zeros: usize, nans: usize) -> Result<()> {
+        lists::reserve(&mut self.negative_zeros, negative_zeros)?;
+        lists::reserve(&mut self.nans, nans)
     }
 }
 
@@ -117,20 +125,20 @@ impl<K: Key> Coding<K> {
     }
 
     /// Turns values into keys, and keeps what it takes to turn them back.
-    pub fn encode_all(self, values: &mut [K]) -> Ties<K> {
+    pub fn encode_all(self, values: &mut [K]) -> Result<Ties<K>> {
         let encode = |values: &mut [K]| {
             let mut ties = Ties { zeros: 0, negative_zeros: Vec::new(), nans: Vec::new() };
             for block in values.chunks_mut(BLOCK) {
-                self.note_ties(block, &mut ties);
+                self.note_ties(block, &mut ties)?;
                 self.encode_numbers(block);
             }
-            ties
+            Ok(ties)
         };
-        Threads::for_work(values.len()).fold_slice(values, TASK, &encode, Ties::then)
+        Threads::for_work(values.len()).fold_slice(values, TASK, &encode, |ties, later| ties?.then(later?))
     }
 
-    fn note_ties(self, values: &[K], ties: &mut Ties<K>) {
-        let Self::Float { infinity } = self else { return };
+    fn note_ties(self, values: &[K], ties: &mut Ties<K>) -> Result<()> {
+        let Self::Float { infinity } = self else { return Ok(()) };
         let (is_zero, is_nan) =
             (|bits: K| bits & !K::TOP_BIT == K::zero(), move |bits: K| bits & !K::TOP_BIT > infinity);
         let (zeros, has_any) = vectorized!(true, {
@@ -142,12 +150,14 @@ impl<K: Key> Coding<K> {
             (zeros as usize, has_any)
         });
         if has_any {
+            ties.reserve(zeros, values.len() - zeros)?;
             let places = values.iter().filter(|&&bits| is_zero(bits)).zip(ties.zeros..);
             ties.negative_zeros
                 .extend(places.filter(|(bits, _)| **bits == K::TOP_BIT).map(|(_, place)| place));
             ties.nans.extend(values.iter().copied().filter(|&bits| is_nan(bits)));
         }
         ties.zeros += zeros;
+        Ok(())
     }
 
     /// Turns sorted keys back into the values that they came from.

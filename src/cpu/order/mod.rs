@@ -85,10 +85,9 @@ unsafe fn sort<K: Key>(body: &Nest, axis: usize, epilogue: &Nest, faults: usize)
     share_lines(lines, length, |lines| {
         let range = lines.start * length..lines.end * length;
         // SAFETY: the body has filled the values, and these lines are this task's alone.
-        let values = unsafe { values.part::<K>(range.clone()) }.chunks_exact_mut(length);
+        let mut values = unsafe { values.part::<K>(range.clone()) }.chunks_exact_mut(length);
         let Some(positions) = &positions else {
-            values.for_each(|line| sort_values(line, coding));
-            return Ok(());
+            return values.try_for_each(|line| sort_values(line, coding));
         };
         // SAFETY: as above.
         let lines = values.zip(unsafe { positions.zeroed::<i64>(range) }.chunks_exact_mut(length));
@@ -109,10 +108,11 @@ unsafe fn sort<K: Key>(body: &Nest, axis: usize, epilogue: &Nest, faults: usize)
     Ok(())
 }
 
-fn sort_values<K: Key>(line: &mut [K], coding: Coding<K>) {
-    let ties = coding.encode_all(line);
+fn sort_values<K: Key>(line: &mut [K], coding: Coding<K>) -> Result<()> {
+    let ties = coding.encode_all(line)?;
     sorting::sort(line);
     coding.decode_all(line, &ties);
+    Ok(())
 }
 
 /// Sorts words that hold a key above a position. No two are equal, so the result is the stable one.
@@ -128,7 +128,7 @@ fn sort_positions<'a, K: Key, W: Key>(
         slice::from_raw_parts_mut(buffer.address() as *mut W, length)
     };
     for (values, positions) in lines {
-        let ties = coding.encode_all(values);
+        let ties = coding.encode_all(values)?;
         for (position, (word, key)) in words.iter_mut().zip(&*values).enumerate() {
             *word = W::truncate(key.widen() << half | position as u128);
         }

@@ -1,15 +1,19 @@
 //! The only place that chooses between the CPU and a GPU.
 
+mod copy;
+mod run;
+
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use run::Memo;
+
 use crate::cpu;
 pub(crate) use crate::cpu::lists;
-use crate::cuda::{Gpu, KernelStats, Launch};
-use crate::dtype::{DType, Element};
+use crate::cuda::{Gpu, KernelStats};
+use crate::dtype::DType;
 use crate::error::{Result, error};
 use crate::memory::{Buffer, MemoryStats, Pool};
-use crate::plan::{LoopShape, Memory, Product, Step};
 
 /// Where arrays live and expressions run: an NVIDIA GPU, or the CPU.
 ///
@@ -271,185 +275,6 @@ impl Device {
 
     pub(crate) fn allocate(&self, bytes: usize) -> Result<Arc<Buffer>> {
         self.pool().allocate(bytes)
-    }
-
-    pub(crate) fn upload<T: Element>(&self, data: &[T]) -> Result<Arc<Buffer>> {
-        let bytes: &[u8] = bytemuck::cast_slice(data);
-        let buffer = self.allocate(bytes.len())?;
-        // SAFETY: the buffer is new and has the size of the data.
-        unsafe { self.copy_in(bytes, buffer.address()) }?;
-        Ok(buffer)
-    }
-
-    /// # Safety
-    /// `to` has room for the bytes in a buffer of this device, and no one else uses it.
-    pub(crate) unsafe fn copy_in(&self, bytes: &[u8], to: usize) -> Result<()> {
-        // SAFETY: the caller vouches for the target.
-        unsafe {
-            match self.0 {
-                Some(gpu) => gpu.upload(bytes, to)?,
-                None => cpu::copy(bytes.as_ptr(), to as *mut u8, bytes.len()),
-            }
-        }
-        Ok(())
-    }
-
-    /// # Safety
-    /// The buffer is this device's, and holds `len` elements of `T` from element `offset` on.
-    pub(crate) unsafe fn download<T: Element>(
-        &self,
-        buffer: &Buffer,
-        offset: usize,
-        len: usize,
-    ) -> Result<Vec<T>> {
-        let (mut data, bytes) = (lists::with_room::<T>(len)?, len * size_of::<T>());
-        cpu::prefer_huge_pages(data.as_ptr() as usize, bytes);
-        // SAFETY: the caller vouches for the source, and the copy fills the room just reserved.
-        unsafe {
-            self.copy_out(buffer.address() + offset * size_of::<T>(), data.as_mut_ptr().cast(), bytes)?;
-            data.set_len(len);
-        }
-        Ok(data)
-    }
-
-    /// # Safety
-    /// `from` holds `bytes` bytes in a buffer of this device, and `to` has room for them on the host.
-    pub(crate) unsafe fn copy_out(&self, from: usize, to: *mut u8, bytes: usize) -> Result<()> {
-        // SAFETY: the caller vouches for both ends.
-        unsafe {
-            match self.0 {
-                _ if bytes == 0 => {}
-                Some(gpu) => gpu.download(from, to, bytes)?,
-                None => cpu::copy(from as *const u8, to, bytes),
-            }
-        }
-        Ok(())
-    }
-
-    /// Copies bytes to a new buffer on another device, by way of the host.
-    ///
-    /// # Safety
-    /// They are initialised, and inside a buffer of this device.
-    pub(crate) unsafe fn send(&self, address: usize, bytes: usize, to: &Self) -> Result<Arc<Buffer>> {
-        if !self.is_cuda() {
-            // SAFETY: the CPU's buffers are host memory.
-            return to.upload(unsafe { std::slice::from_raw_parts(address as *const u8, bytes) });
-        }
-        let host = Self::cpu().allocate(bytes)?;
-        // SAFETY: the caller vouches for the source, and the new buffer has this size.
-        unsafe { self.copy_out(address, host.address() as *mut u8, bytes) }?;
-        // SAFETY: the copy filled the buffer.
-        if to.is_cuda() { unsafe { Self::cpu().send(host.address(), bytes, to) } } else { Ok(host) }
-    }
-
-    /// Zeroed memory that this device writes and the host reads.
-    pub(crate) fn mailbox(&self, bytes: usize) -> Result<Mailbox<'_>> {
-        let buffer = self.0.map_or_else(cpu::pool, Gpu::host_pool).allocate(bytes)?;
-        // SAFETY: it is host memory of this size, and its last owner waited for the device before giving it up.
-        unsafe { std::ptr::write_bytes(buffer.address() as *mut u8, 0, bytes) };
-        Ok(Mailbox { device: self, buffer, received: false })
-    }
-
-    /// Enqueues a step, whose loops it may rearrange.
-    ///
-    /// # Safety
-    /// Every operand is bound to a buffer of this device or a mailbox, and stays inside it. No one else uses the
-    /// elements that it stores to, and the step itself loads them only at the position that stores them.
-    /// `faults` is the address of its fault words.
-    pub(crate) unsafe fn run(&self, step: &mut Step, faults: usize) -> Result<()> {
-        // SAFETY: each has this function's contract.
-        unsafe {
-            match self.route(step) {
-                Route::Kernels(gpu) => gpu.run(step, faults),
-                Route::Cublas(gpu) => gpu.multiply(Product::new(&step.body)),
-                Route::Cpu => cpu::run(step, faults, None),
-                Route::Bands => self.run_bands(step, faults),
-            }
-        }
-    }
-
-    /// Like [`Self::run`], but leaves the step fit to run again.
-    ///
-    /// # Safety
-    /// As for `run`. The memo has seen only this device and this step, in which nothing has changed but the
-    /// addresses of its buffers and the values of its scalars.
-    pub(crate) unsafe fn repeat(&self, step: &mut Step, faults: usize, memo: &mut Memo) -> Result<()> {
-        // SAFETY: each has this function's contract.
-        unsafe {
-            match *memo.route.get_or_insert_with(|| self.route(step)) {
-                Route::Kernels(gpu) => gpu.repeat(step, faults, &mut memo.launch),
-                Route::Cublas(gpu) => gpu.multiply(Product::new(&step.body)),
-                Route::Cpu => cpu::repeat(step, faults, &mut memo.cpu),
-                Route::Bands => self.run_bands(step, faults),
-            }
-        }
-    }
-
-    fn route(&self, step: &Step) -> Route {
-        match (self.0, &step.shape) {
-            (Some(gpu), LoopShape::Twice(twice)) if gpu.fuses(&step.body, twice) => Route::Kernels(gpu),
-            (_, LoopShape::Twice(_)) => Route::Bands,
-            (Some(gpu), LoopShape::Product) => Route::Cublas(gpu),
-            (Some(gpu), _) => Route::Kernels(gpu),
-            (None, _) => Route::Cpu,
-        }
-    }
-
-    /// # Safety
-    /// As for [`Self::run`].
-    unsafe fn run_bands(&self, step: &Step, faults: usize) -> Result<()> {
-        let LoopShape::Twice(twice) = &step.shape else { unreachable!("no other shape has bands") };
-        let buffer = Memory::Buffer(self.allocate(twice.band_bytes())?);
-        // SAFETY: a band's operands are parts of the step's, but for the buffer, which is its own and large enough.
-        twice.bands(&step.body, buffer).try_for_each(|mut band| unsafe { self.run(&mut band, faults) })
-    }
-}
-
-/// What runs a step.
-#[derive(Clone, Copy)]
-enum Route {
-    Kernels(&'static Gpu),
-    Cublas(&'static Gpu),
-    Cpu,
-    /// Plain reductions, where the device has no one loop for both of a [`LoopShape::Twice`].
-    Bands,
-}
-
-/// What a device remembers about a step from one [`Device::repeat`] to the next.
-#[derive(Default)]
-pub(crate) struct Memo {
-    route: Option<Route>,
-    launch: Option<Box<Launch>>,
-    cpu: cpu::Memo,
-}
-
-/// See [`Device::mailbox`].
-pub(crate) struct Mailbox<'d> {
-    device: &'d Device,
-    buffer: Arc<Buffer>,
-    received: bool,
-}
-
-impl Mailbox<'_> {
-    pub fn buffer(&self) -> &Arc<Buffer> {
-        &self.buffer
-    }
-
-    /// Waits for the device, which has written values of `T` or nothing.
-    pub fn receive<T: Element>(mut self) -> Result<Vec<T>> {
-        self.received = true;
-        self.device.synchronize()?;
-        // SAFETY: it is host memory, and zero is a value of every element type.
-        unsafe { Device::cpu().download(&self.buffer, 0, self.buffer.bytes() / size_of::<T>()) }
-    }
-}
-
-impl Drop for Mailbox<'_> {
-    fn drop(&mut self) {
-        // An evaluation that failed halfway may still have kernels that write here. It has its error already.
-        if !self.received {
-            self.device.synchronize().ok();
-        }
     }
 }
 
