@@ -78,8 +78,9 @@ tests! {
         let (wide, expected) = (upload(device, &host)?.t().pad(1), padded(&host.t().to_owned(), &[(1, 1); 2], PadMode::Constant(-1)));
         let expected = expected.mapv(|x| x.max(0));
         let sum = wide.slice(s![2.., 1..-1]) + wide.slice(s![1..-1, ..-2]).flip(0) * 3;
-        let flipped = expected.slice(ndarray::s![1..-1;-1, ..-2]);
-        assert_same(&sum, &(&expected.slice(ndarray::s![2.., 1..-1]) + &flipped * 3));
+        #[allow(clippy::reversed_empty_ranges)]
+        let (flipped, shifted) = (expected.slice(ndarray::s![1..-1;-1, ..-2]), expected.slice(ndarray::s![2.., 1..-1]));
+        assert_same(&sum, &(&shifted + &flipped * 3));
     }
 
     fn rolls_of_large_arrays(device) {

@@ -185,9 +185,8 @@ tests! {
     #[unsanitized]
     fn arrays_outlive_their_device_and_a_process_exits_with_work_in_flight(device) {
         if has_own_process(&[]) {
-            let (own, len) = if device.is_cuda() { (Device::auto()?, 1 << 26) } else { (Device::cpu(), 1 << 16) };
-            let mut x = own.ones::<i32>([len])?;
-            drop(own);
+            let len = if device.is_cuda() { 1 << 26 } else { 1 << 16 };
+            let mut x = if device.is_cuda() { Device::auto()? } else { Device::cpu() }.ones::<i32>([len])?;
             assert_eq!(x.sum(0).item()?, len as i64);
             (0..50).try_for_each(|_| x.update(|x| x + 1))?;
             // It is still at work when the process exits.

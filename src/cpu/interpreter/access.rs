@@ -200,8 +200,8 @@ impl Access {
                     let mut offset = offset + (row - at.row) as isize * row_stride;
                     if let Index::Each(indices) = index {
                         let indices = indices.row::<i64>(row, tile.columns).wrapping_add(at.column);
-                        // SAFETY: the patch is inside the tile.
                         let picked = |i| {
+                            // SAFETY: the patch is inside the tile.
                             offset + i as isize * stride + unsafe { indices.add(i).read() } as isize * pitch
                         };
                         let mut done = 0;

@@ -186,9 +186,9 @@ impl Image<'_> {
         let forest = |band: &Range<usize>| {
             let first =
                 |row: usize| self.words.get(row * self.across).map_or(self.runs, |word| word.before) + 1;
-            // SAFETY: a band's runs are those of no other band that is being worked on.
             Forest {
                 first: first(band.start),
+                // SAFETY: a band's runs are those of no other band that is being worked on.
                 parents: unsafe { parents.part(first(band.start)..first(band.end)) },
             }
         };

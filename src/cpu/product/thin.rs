@@ -67,13 +67,14 @@ unsafe fn with_tiny<T: Float>(product: &Product) -> bool {
     }
     let kernels: [[unsafe fn(_, _, _, _); TINY]; TINY] = sizes!(1 2 3 4);
     let kernel = kernels[k - 1][n - 1];
-    // SAFETY: for both, those rows of those products are the task's alone.
     match product.batches.last() {
         Some(inner) => {
+            // SAFETY: those products are the task's alone.
             share(product.count() / inner.extent, inner.extent, m * n * k, 1, &|outer, part| unsafe {
                 kernel(product.matrices(outer * inner.extent + part.start), inner.strides, part.len(), 0..m)
             })
         }
+        // SAFETY: those rows are the task's alone.
         None => share(1, m, n * k, 1, &|_, rows| unsafe { kernel(product.matrices(0), [0; 3], 1, rows) }),
     }
     true

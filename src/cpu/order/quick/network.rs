@@ -10,6 +10,7 @@ pub const MOST_VECTORS: usize = 16;
 macro_rules! unrolled {
     ($index:ident in 0..$R:ident, $body:block) => {
         #[cfg(debug_assertions)]
+        #[allow(clippy::needless_range_loop)]
         for $index in 0..$R $body
         #[cfg(not(debug_assertions))]
         unrolled!(@each $index $R $body 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
