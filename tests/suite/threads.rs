@@ -62,7 +62,7 @@ fn bits_of_every_loop(x: &Array<f64>, labels: &Array<i32>) -> Result<Vec<Vec<u64
     let distances = cdist(x.slice(s![.., ..40]), x.slice(s![..100, 40..80]), Metric::Euclidean);
     let results = [
         x.t() * 3.0,
-        x.reshape([-1]).cumsum(0),
+        x.reshape([-1]).astype::<f32>().cumsum(0).astype(),
         x.reshape([150, 4000]).cumsum(0),
         x.reshape([-1]).sort(0),
         x.sum(..),

@@ -227,6 +227,10 @@ impl Access {
                         // SAFETY: likewise.
                         offset += unsafe { indices.add(row).read() } as isize * pitch;
                     }
+                    if stride == 0 {
+                        (0..at.columns).for_each(|i| visit(elements.wrapping_add(i), offset));
+                        continue;
+                    }
                     if stride == 1 {
                         (0..at.columns).for_each(|i| visit(elements.wrapping_add(i), offset + i as isize));
                         continue;

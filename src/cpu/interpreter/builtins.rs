@@ -164,6 +164,14 @@ pub fn select(size: usize) -> Lanes {
     }))
 }
 
+/// The value of all the conditions, if they agree.
+pub fn uniform(conditions: &[bool]) -> Option<bool> {
+    let first = *conditions.first()?;
+    let differs =
+        vectorized!(false, conditions.iter().fold(0, |differs, &other| differs | u8::from(other ^ first)));
+    (differs == 0).then_some(first)
+}
+
 /// # Safety
 /// `out` has room for `len` elements of the value's type.
 pub unsafe fn fill(value: &Scalar, out: *mut u8, len: usize) {

@@ -57,6 +57,8 @@ pub enum Task {
     Position(u16),
     Folded(u16),
     Lanes(Lanes),
+    /// A selection from `[skip, neutral, value]`, which is free in a tile that skips all its values or none.
+    Mask(Lanes),
     /// Of `[index, extent]`, with the address of its fault word or 0.
     Bound(usize),
     /// Turns a value that varies by row into a whole tile.
@@ -212,7 +214,11 @@ impl Kernel {
                     self.scalars.push(neutral);
                     let neutral =
                         self.push(Task::Fill(self.scalars.len() as u16 - 1), dtype, Varies::NEVER, &[]);
-                    value = self.select(dtype, [skip, neutral, value]);
+                    // Its register may stand for the result, and so must last as long.
+                    value = self.whole(value);
+                    self.codes[value as usize].last_use = Id::MAX;
+                    let task = Task::Mask(builtins::select(dtype.size()));
+                    value = self.elementwise(task, dtype, &mut [skip, neutral, value]);
                 }
                 self.fold(reducer, value, skip, key.map(id))
             }

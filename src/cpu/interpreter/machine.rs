@@ -131,7 +131,14 @@ impl<'k> Machine<'k> {
                 }
                 Task::Position(of) => access(of).positions(tile, index(0), slot),
                 Task::Folded(fold) => return folded[fold as usize],
-                Task::Lanes(lanes) => {
+                Task::Lanes(lanes) | Task::Mask(lanes) => {
+                    if matches!(code.task, Task::Mask(_))
+                        && arg(0).gap == 0
+                        && let Some(skips) =
+                            builtins::uniform(slice::from_raw_parts(arg(0).start.cast(), tile.len()))
+                    {
+                        return arg(if skips { 1 } else { 2 });
+                    }
                     let out = out();
                     self.for_each_run(code, tile, out, |args, out, len| lanes(args, out, len));
                     return out;

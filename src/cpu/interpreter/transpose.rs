@@ -23,7 +23,8 @@ pub unsafe fn try_copy<W: Copy>(mut from: Strided, mut to: Strided, mut size: [u
         to.strides.reverse();
         size.reverse();
     }
-    if (from.strides[1], to.strides[0]) != (1, 1) {
+    // A value that is only repeated is quicker to fill with.
+    if (from.strides[1], to.strides[0]) != (1, 1) || from.strides[0] == 0 {
         return false;
     }
     // SAFETY: the same contract, and SSE2 is in the baseline.

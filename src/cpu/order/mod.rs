@@ -1,9 +1,10 @@
-//! The loops in which order matters. Threads share out whole lines, so results do not depend on their number.
+//! The loops in which order matters. Their results do not depend on the number of threads.
 
 mod components;
 mod keys;
 #[cfg(target_arch = "x86_64")]
 mod quick;
+mod relay;
 mod scan;
 mod sorting;
 mod staging;

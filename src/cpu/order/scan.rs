@@ -1,12 +1,10 @@
-//! The scan loop. Each line is folded from its start in the widest type.
+//! The scan loop. Each line is folded in the widest type.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
 
 use num_complex::Complex64;
-use parking_lot::Mutex;
 
+use super::relay::Relay;
 use crate::cpu::folding::compile_epilogue;
 use crate::cpu::interpreter::{Kernel, Machine, Tile};
 use crate::cpu::reducers::Register;
@@ -25,8 +23,14 @@ pub unsafe fn run(body: &mut Nest, axis: usize, epilogue: &mut Nest, faults: usi
     let multiplies = body.reducers().eq([Reducer::Product]);
     body.flatten();
     epilogue.flatten();
-    let scan =
-        Scan { matrices, body: compile_epilogue(body, faults), epilogue: compile_epilogue(epilogue, faults) };
+    // Sums of `f64` have no digits to spare, and a part of a product may leave the range where the whole does not.
+    let may_regroup = !dtype.is_inexact() || (dtype == DType::F32 && !multiplies);
+    let scan = Scan {
+        matrices,
+        may_regroup,
+        body: compile_epilogue(body, faults),
+        epilogue: compile_epilogue(epilogue, faults),
+    };
     // Multiplying by the identity would turn an infinite part into NaN.
     let complex_product = |a: Complex64, b| if a == Complex64::ONE { b } else { a * b };
     // SAFETY: the same contract, and each state has the bits of the widest type.
@@ -46,6 +50,8 @@ pub unsafe fn run(body: &mut Nest, axis: usize, epilogue: &mut Nest, faults: usi
 /// Both kernels run over the flat index.
 struct Scan {
     matrices: Matrices,
+    /// Whether one long line may be folded in blocks.
+    may_regroup: bool,
     body: Kernel,
     epilogue: Kernel,
 }
@@ -114,14 +120,12 @@ impl Scan {
             Scanner { scan: self, body, epilogue, widen, prefixes: Vec::new() }
         };
         let threads = Threads::for_work((count * size).saturating_mul(self.body.cost + self.epilogue.cost));
-        if count * columns == 1 && threads.count() > 1 {
-            // The additions are a third of the work or more, so further threads would only wait.
+        if count * columns == 1 && self.may_regroup && rows > LEG {
             let relay = Relay::new(identity);
-            return threads.share(threads.count().min(3), 1, &|_| {
+            return threads.share(threads.count(), 1, &|_| {
                 let mut scanner = scanner();
                 while let Some(leg) = relay.claim(rows.div_ceil(LEG)) {
-                    let mut scan =
-                        |values: &mut [S]| relay.run(leg, |state| scan_along(values, state, merge));
+                    let mut scan = |values: &mut [S]| scan_leg(values, leg, &relay, identity, merge);
                     // SAFETY: each leg is claimed once.
                     unsafe { scanner.run(leg * LEG..rows.min((leg + 1) * LEG), &mut scan) };
                 }
@@ -176,39 +180,38 @@ impl Scan {
     }
 }
 
-/// The values in a leg of a [`Relay`]: enough to repay the handover, and few enough to stay in the L2 cache.
-const LEG: usize = 16 * TILE;
+/// A leg is four blocks, whose additions overlap. They are not a whole number of pages apart, which would stall loads.
+const BLOCK: usize = 2000;
+const LEG: usize = 4 * BLOCK;
 
-const PATIENCE: Duration = Duration::from_micros(200);
-
-/// Hands the state of one long line from thread to thread. The others load and store while one adds.
-struct Relay<S> {
-    claimed: AtomicUsize,
-    done: AtomicUsize,
-    state: Mutex<S>,
-}
-
-impl<S: Copy> Relay<S> {
-    fn new(state: S) -> Self {
-        Self { claimed: AtomicUsize::new(0), done: AtomicUsize::new(0), state: Mutex::new(state) }
-    }
-
-    /// The next of so many legs. Only a running thread claims one, so no wait is for a task that has yet to start.
-    fn claim(&self, legs: usize) -> Option<usize> {
-        Some(self.claimed.fetch_add(1, Ordering::Relaxed)).filter(|&leg| leg < legs)
-    }
-
-    fn run(&self, leg: usize, advance: impl FnOnce(S) -> S) {
-        // The wait is for one leg, unless the thread that has it has lost its core.
-        let start = Instant::now();
-        while self.done.load(Ordering::Acquire) != leg {
-            if start.elapsed() < PATIENCE { std::hint::spin_loop() } else { std::thread::yield_now() }
+/// Scans each block on its own, and then adds all that came before it.
+fn scan_leg<S: Copy>(
+    values: &mut [S],
+    leg: usize,
+    relay: &Relay<S>,
+    identity: S,
+    merge: impl Fn(S, S) -> S + Copy,
+) {
+    let Ok(blocks) = <&mut [[S; BLOCK]; 4]>::try_from(values.as_chunks_mut().0) else {
+        return relay.run(leg, |state| scan_along(values, state, merge));
+    };
+    let mut states = [identity; 4];
+    for index in 0..BLOCK {
+        for (state, block) in states.iter_mut().zip(&mut *blocks) {
+            *state = merge(*state, block[index]);
+            block[index] = *state;
         }
-        let mut state = self.state.lock();
-        *state = advance(*state);
-        drop(state);
-        self.done.store(leg + 1, Ordering::Release);
     }
+    relay.run(leg, |before| {
+        states.iter_mut().fold(before, |before, state| merge(before, std::mem::replace(state, before)))
+    });
+    vectorized!(true, {
+        for (block, before) in blocks.iter_mut().zip(states) {
+            for value in block {
+                *value = merge(before, *value);
+            }
+        }
+    });
 }
 
 #[inline(always)]

@@ -24,7 +24,8 @@ use num_complex::{Complex32, Complex64};
 use power_norm::PowerNorm;
 use sum::{Product, Sum};
 
-use super::tuning::ROWS_AT_ONCE;
+use super::lookahead::prefetch;
+use super::tuning::{PREFETCH_BYTES, ROWS_AT_ONCE};
 use crate::dtype::{DType, Element, Scalar};
 use crate::op::Reducer as Kind;
 use crate::op::lanes::{is_hot, vectorized};
@@ -195,10 +196,16 @@ unsafe fn fold_short_rows<R: Reducer, const N: usize>(states: *mut u8, batch: &B
         )
     };
     vectorized!(true, {
-        for (state, row) in states.iter_mut().zip(rows) {
-            let values =
-                row.each_ref().map(|value| Row { values: slice::from_ref(value), skip: None, keys: None });
-            R::fold_columns(slice::from_mut(state), values, 0);
+        for (states, rows) in states.chunks_mut(64).zip(rows.chunks(64)) {
+            prefetch(rows.as_ptr() as usize + PREFETCH_BYTES, size_of::<[[R::Value; N]; 64]>());
+            for (state, row) in states.iter_mut().zip(rows) {
+                let values = row.each_ref().map(|value| Row {
+                    values: slice::from_ref(value),
+                    skip: None,
+                    keys: None,
+                });
+                R::fold_columns(slice::from_mut(state), values, 0);
+            }
         }
     });
 }

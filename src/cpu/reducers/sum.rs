@@ -4,8 +4,9 @@ use std::marker::PhantomData;
 
 use num_complex::{Complex32, Complex64};
 
-use super::monoid::Monoid;
-use crate::dtype::{Element, cast};
+use super::monoid::{Monoid, fold_lanes, fold_tree, keep_wide};
+use crate::cpu::lookahead::prefetch_beyond;
+use crate::dtype::{DType, Element, cast};
 
 /// A type with a 64-bit one of the same kind.
 pub trait Widen: Element {
@@ -77,6 +78,30 @@ impl<T: Widen> Monoid for Sum<T> {
     fn finish(state: T::Wide) -> T::Wide {
         state
     }
+
+    #[inline(always)]
+    fn fold(values: &[T]) -> T::Wide {
+        if const { matches!(T::DTYPE, DType::Complex32) } {
+            return cast(sum_parts(bytemuck::cast_slice(values)));
+        }
+        fold_lanes(values, T::Wide::default(), <Self as Monoid>::lift, T::add)
+    }
+}
+
+/// Sums complex numbers as their parts lie. Left to itself, the compiler shuffles those apart.
+#[inline(always)]
+fn sum_parts(parts: &[f32]) -> Complex64 {
+    let (blocks, rest) = parts.as_chunks::<32>();
+    let mut lanes = [0.0; 32];
+    for block in blocks {
+        prefetch_beyond(block);
+        for i in 0..lanes.len() {
+            lanes[i] += f64::from(block[i]);
+        }
+    }
+    let lanes: [Complex64; 16] = bytemuck::cast(keep_wide(lanes));
+    let sum = fold_tree(std::array::from_fn(|i| lanes[i] + lanes[i + 8]), |a, b| a + b);
+    rest.as_chunks().0.iter().fold(sum, |sum, &[re, im]| sum + Complex64::new(re.into(), im.into()))
 }
 
 pub struct Product<T>(PhantomData<T>);
