@@ -97,11 +97,7 @@ class Worker:
 class Pool(ExitStack):
     """Stops its workers on leaving, and removes the files that they wrote."""
 
-    @cached_property
-    def folder(self) -> str:
-        return self.enter_context(tempfile.TemporaryDirectory())
-
     def start(self, peer: str, mode: str) -> Worker:
-        worker = Worker(peer, mode, self.folder)
+        worker = Worker(peer, mode, self.enter_context(tempfile.TemporaryDirectory()))
         self.callback(worker.stop)
         return worker

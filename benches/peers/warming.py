@@ -25,10 +25,10 @@ PROCESSES = {"torch.compile": min(11, CORES * 3 // 4), "cupy": min(4, CORES // 4
 # They share one pool of compilers, which a single matrix product can fill.
 JAX_THREADS = 3
 
-STRAGGLER_SECONDS = 15
+STRAGGLER_SECONDS = 20
 """The other peers wait no longer for one of JAX's cases."""
 
-MOST_STRAGGLERS = 3
+MOST_STRAGGLERS = 4
 """With more, some may only be waiting for the others, so none is blamed."""
 
 
