@@ -15,9 +15,11 @@ const LATENCY: f64 = 700.0;
 pub fn plain(job: &Job) -> f64 {
     let (pairs, features) = (&job.pairs, job.pairs.features as f64);
     let instructions = match pairs.features {
-        ..=8 => 0.16 + 0.06 * features,
+        // A warp's loads are shared if it has only a few columns' points.
+        ..=8 if pairs.columns < 32 => 0.16 + 0.06 * features,
+        ..=8 => 0.1 + 0.25 * features,
         count if count.is_multiple_of(4) => 1.5 + 0.07 * features,
-        65.. if pairs.rows.min(pairs.columns) >= 8 => 4.0 + 0.1 * features,
+        65.. if pairs.rows.min(pairs.columns) >= 8 => 14.0 + 0.125 * features,
         _ => 1.0 + 0.2 * features,
     };
     // Each row reads all the columns' points again.
@@ -27,47 +29,55 @@ pub fn plain(job: &Job) -> f64 {
     (pairs.batches * pairs.rows * pairs.columns) as f64 * each / job.card.multiprocessors as f64
 }
 
+struct Estimate {
+    /// A multiprocessor's time for one block among many, and for one with no others to fill its stalls.
+    block: f64,
+    alone: f64,
+    /// What the strategy takes before or after its blocks.
+    besides: f64,
+}
+
 pub fn tiled(job: &Job, tiling: &Tiling) -> f64 {
     let (pairs, multiprocessors) = (&job.pairs, job.card.multiprocessors as f64);
     let splits = pairs.features.div_ceil(tiling.stretch);
     let (features, slab) = (pairs.features.min(tiling.stretch) as f64, tiling.slab as f64);
     let height = pairs.rows.min(tiling.height) as f64;
-    // A multiprocessor's time for one block, the block's waits, and what the strategy takes besides.
-    let (block, waits, besides) = match tiling.strategy {
+    let estimate = match tiling.strategy {
         Strategy::PairwiseFew => {
             let width = (tiling.columns as f64 + 0.5) / (job.vector_columns() as f64 + 0.5);
-            ((80.0 + 8.0 * slab + height * (15.0 + 1.05 * features)) * width, LATENCY, 0.0)
+            let block = (80.0 + 8.0 * slab + height * (15.0 + 1.05 * features)) * width;
+            Estimate { block, alone: 2.5 * block + LATENCY, besides: 0.0 }
         }
         Strategy::PairwiseGeneral => {
-            let merging = if splits > 1 { 1000.0 + (100 * tiling.rows * splits) as f64 } else { 0.0 };
             // Half the work goes by whole slabs, and most of it by whole tiles.
-            let (features, rows) = (
-                (features + (features / slab).ceil() * slab) / 2.0,
-                (height + 2.0 * tiling.tile_rows as f64) / 3.0,
-            );
-            (200.0 + features * f64::max(26.0, 10.0 + 1.6 * rows), LATENCY, merging)
+            let features = (features + (features / slab).ceil() * slab) / 2.0;
+            let rows = (height + 2.0 * tiling.tile_rows as f64) / 3.0;
+            let (each_row, merging) =
+                if splits > 1 { (65.0, 1000.0 + (100 * tiling.rows * splits) as f64) } else { (15.0, 0.0) };
+            let block = 200.0 + each_row * height + features * f64::max(26.0, 10.0 + 1.6 * rows);
+            Estimate { block, alone: 1.5 * block + LATENCY, besides: merging }
         }
         Strategy::PairwiseDirect => {
             let rows = (height + tiling.tile_rows as f64) / 2.0;
-            (20.0 * rows + features * (18.0 + 1.15 * rows), (features / slab).ceil() * LATENCY, 0.0)
+            let block = 20.0 * rows + features * (18.0 + 1.15 * rows);
+            Estimate { block, alone: block + (features / slab).ceil() * LATENCY, besides: 0.0 }
         }
         _ => {
             let features = pairs.features.next_multiple_of(32) as f64;
             let rows = pairs.rows as f64 / pairs.rows.div_ceil(tiling.height) as f64;
+            let block = 900.0 + 16.0 * rows + 21.0 * features;
             // Two more launches read each point and write its fragments.
             let words = (pairs.batches * (pairs.rows + pairs.columns) * 4 / tiling.columns) as f64 * features;
-            (900.0 + 16.0 * rows + 21.0 * features, LATENCY, 6000.0 + 3.0 * ELEMENT * words / multiprocessors)
+            Estimate {
+                block,
+                alone: block + LATENCY,
+                besides: 6000.0 + 3.0 * ELEMENT * words / multiprocessors,
+            }
         }
     };
-    let block = block + if job.turns() { 100.0 + 10.0 * height } else { 0.0 };
-    // How much longer a block takes than its share, when there are none to fill its stalls.
-    let alone = match tiling.strategy {
-        Strategy::PairwiseFew => 2.5,
-        Strategy::PairwiseGeneral => 1.5,
-        _ => 1.0,
-    };
+    let turning = if job.turns() { 100.0 + 10.0 * height } else { 0.0 };
     let blocks = (tiling.tiles(pairs) * splits) as f64 / multiprocessors;
-    let busy = blocks.ceil() * block;
-    let waiting = (blocks / tiling.resident_blocks as f64).ceil() * (block * alone + waits);
-    busy.max(waiting) + besides
+    let busy = blocks.ceil() * (estimate.block + turning);
+    let waiting = (blocks / tiling.resident_blocks as f64).ceil() * (estimate.alone + turning);
+    busy.max(waiting) + estimate.besides
 }

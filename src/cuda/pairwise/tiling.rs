@@ -140,6 +140,7 @@ impl<'a> Job<'a> {
         if tilings.is_empty() {
             tilings.extend(small(PLAIN_RUN));
         }
+        tilings.extend(tilings.iter().filter_map(|tiling| self.split(tiling)).collect::<Vec<_>>());
         // Longer runs lose too much for a cosine.
         let allows_long_runs = light.is_some() && *measure != Some(Measure::Squares);
         if allows_long_runs && (SHORT_RUN + 1..=LONGEST_SLAB).contains(&pairs.features) {
@@ -147,7 +148,9 @@ impl<'a> Job<'a> {
         }
 
         let Some(dtype) = light.filter(|_| self.card.architecture >= 80) else { return tilings };
-        if allows_long_runs && (SHORT_RUN + 1..=LONG_RUN * MOST_RUNS).contains(&pairs.features) {
+        let has_many_features = (SHORT_RUN + 1..=LONG_RUN * MOST_RUNS).contains(&pairs.features);
+        // With one row to a thread, the warps would read more shared memory than it can give.
+        if allows_long_runs && has_many_features && pairs.rows > 16 {
             tilings.push(self.direct(dtype, self.height(MOST_TURNED_ROWS)));
             tilings.extend((!self.turns()).then(|| self.direct(dtype, self.height(MOST_ROWS))));
         }
@@ -178,8 +181,7 @@ impl<'a> Job<'a> {
 
     /// For distances alone. It keeps a tile of totals in shared memory.
     fn direct(&self, dtype: DType, height: usize) -> Tiling {
-        // With one row to a thread, more than six warps would read more shared memory than it can give.
-        let tile_rows = height.next_multiple_of(if (13..=16).contains(&height) { 32 } else { 16 });
+        let tile_rows = height.next_multiple_of(16);
         let totals_bytes = tile_rows * 32 * VECTOR_BYTES;
         let tiling = Tiling {
             strategy: Strategy::PairwiseDirect,
@@ -191,10 +193,10 @@ impl<'a> Job<'a> {
             slab: if tile_rows <= 48 { SHORT_RUN } else { PLAIN_RUN },
             stretch: self.pairs.features,
             unroll: 4,
-            resident_blocks: match tile_rows - if self.sink == Sink::Fold { 0 } else { 16 } {
-                0 => 5,
-                16 => 4,
-                32 | 48 | 64 => 3,
+            // A fold's states take as many registers as 16 rows more.
+            resident_blocks: match tile_rows + if self.sink == Sink::Fold { 16 } else { 0 } {
+                ..=32 => 4,
+                33..=80 => 3,
                 _ => 2,
             },
             slabs_at: totals_bytes,
@@ -270,17 +272,17 @@ impl<'a> Job<'a> {
             turn_at: 0,
             shared_bytes: 0,
         };
-        self.with_shared_bytes(Tiling { stretch: self.stretch(&tiling), ..tiling })
+        self.with_shared_bytes(tiling)
     }
 
-    /// Short enough to fill the card, and long enough to be worth a merge.
-    fn stretch(&self, tiling: &Tiling) -> usize {
+    /// The same tiles with their features shared between blocks, if that would help to fill the card.
+    fn split(&self, tiling: &Tiling) -> Option<Tiling> {
         let features = self.pairs.features;
         let wanted =
             SPLIT_WAVES * self.card.multiprocessors * tiling.resident_blocks / tiling.tiles(&self.pairs);
-        let splits =
-            if self.sink == Sink::Fold { 1 } else { wanted.min((features / SPLIT_FEATURES).isqrt()) };
-        features.div_ceil(splits.max(1)).next_multiple_of(tiling.slab)
+        let splits = wanted.min((features / SPLIT_FEATURES).isqrt()).max(1);
+        let stretch = features.div_ceil(splits).next_multiple_of(tiling.slab);
+        (stretch < features && self.sink != Sink::Fold).then_some(Tiling { stretch, ..*tiling })
     }
 
     fn turn_bytes(&self, columns: usize, tile_rows: usize) -> usize {
