@@ -75,16 +75,35 @@ pub(super) fn philox(counter: u64, mut key: u32) -> u64 {
 /// bits the angle, from -π.
 #[inline(always)]
 pub(super) fn box_muller(block: u64) -> u64 {
-    use super::series::{cos, log, sin};
-    const UNIT: f32 = 1.0 / (1_u64 << 32) as f32;
-    let radius = (-2.0 * log((block as u32 as f32 + 0.5) * UNIT)).sqrt();
+    #[inline(always)]
+    fn polynomial<const N: usize>(x: f32, lowest_first: [f32; N]) -> f32 {
+        lowest_first[..N - 1].iter().rfold(lowest_first[N - 1], |sum, &next| sum * x + next)
+    }
+    const LOG: [f32; 9] = [
+        -2.0,
+        0.9999998,
+        -0.666679,
+        0.5000351,
+        -0.39924133,
+        0.33140978,
+        -0.29836032,
+        0.28615388,
+        -0.17469874,
+    ];
+    const SINE: [f32; 4] = [std::f32::consts::FRAC_PI_2, -0.64596665, 0.079712205, -0.004685063];
+    const COSINE: [f32; 4] = [1.0, -1.2336977, 0.2536032, -0.02041726];
 
-    // The top two bits of `nearest` count right angles, and the series cover all that can be left of one.
+    // The level is 2^exponent (1 + f) / 2^32, with 1 + f between the roots of a half and of two.
+    let level = (block as u32 as f32 + 0.5).to_bits() as i32;
+    let exponent = (level - 0x3f35_04f3) >> 23;
+    let f = f32::from_bits((level - (exponent << 23)) as u32) - 1.0;
+    let radius = ((exponent - 32) as f32 * (-2.0 * std::f32::consts::LN_2) + f * polynomial(f, LOG)).sqrt();
+
+    // The top two bits of `nearest` count right angles, and `u` is what is left of one.
     let turn = (block >> 32) as u32 & !0xff;
-    let nearest = turn.wrapping_add(5 << 29);
-    let rest = (turn << 2) as i32 as f32 * (UNIT * std::f32::consts::FRAC_PI_2);
-    let (sine, cosine) = (radius * sin(rest), radius * cos(rest));
+    let (nearest, u) = (turn.wrapping_add(5 << 29), (turn << 2) as i32 as f32 / (1_u64 << 32) as f32);
+    let (sine, cosine) = (u * polynomial(u * u, SINE), polynomial(u * u, COSINE));
     let (x, y) = if nearest >> 30 & 1 == 1 { (sine, cosine) } else { (cosine, sine) };
-    let x = x.to_bits() ^ (nearest.wrapping_add(1 << 30) & 1 << 31);
-    u64::from(y.to_bits() ^ (nearest & 1 << 31)) << 32 | u64::from(x)
+    let x = (radius * x).to_bits() ^ (nearest.wrapping_add(1 << 30) & 1 << 31);
+    u64::from((radius * y).to_bits() ^ (nearest & 1 << 31)) << 32 | u64::from(x)
 }
