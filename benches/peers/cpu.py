@@ -46,6 +46,8 @@ def prepare(
 
 def work(peer: str, threads: int, names: list[str]) -> None:
     """Prints a peer's times as the Rust benchmark prints cuarray's."""
+    # Numba has no parallel form of a sort or a scan, and says so at length.
+    warnings.simplefilter("ignore", numba.NumbaPerformanceWarning)
     for case in cases():
         if case.name in names and (formula := case.formulas[peer]):
             time = microseconds(prepare(peer, threads, formula, case.inputs()))
