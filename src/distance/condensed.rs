@@ -129,8 +129,8 @@ fn square(vector: &Lazy, len: usize) -> Result<Lazy> {
     }
     let columns = Lazy::iota(device, n);
     let rows = columns.expand_dims(1);
+    let (low, high) = (rows.minimum(&columns), rows.maximum(&columns));
     // On the diagonal this is the place before the row's first, which is in range if negatives count from the end.
-    let origins = (before(&columns, n) - &columns - integer(1)).stored();
-    let place = rows.less(&columns).select(&(origins.expand_dims(1) + &columns), &(&origins + &rows));
+    let place = before(&low, n) + high - &low - integer(1);
     Ok(rows.equal(&columns).select(&Lazy::scalar(zero), &vector.take(&place, 0, None)))
 }
