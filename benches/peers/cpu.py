@@ -10,6 +10,7 @@ import re
 import statistics
 import subprocess
 import sys
+import warnings
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
