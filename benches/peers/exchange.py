@@ -83,12 +83,11 @@ def files(kind: str, saver: str, size: str, n: int) -> Iterator[Case]:
     def load(xp: Any, x: Any, path: Path) -> Any:
         return xp.load(path) if kind == "npy" else xp.load(path)["arr_0"]
 
-    yield case(
-        f"file/save_{kind}_{size}",
-        make,
-        4 * n,
-        lambda xp, x, path: getattr(xp, saver)(path, x),
-    )
+    def save(xp: Any, x: Any, path: Path) -> None:
+        path.unlink()
+        getattr(xp, saver)(path, x)
+
+    yield case(f"file/save_{kind}_{size}", make, 4 * n, save)
     yield case(f"file/load_{kind}_{size}", make, 4 * n, load)
 
 

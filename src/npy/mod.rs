@@ -99,12 +99,16 @@ fn replace(path: &Path, write: &dyn Fn(&mut BufWriter<&File>, &File) -> Result<(
     // `create_new` gives the permissions of any new file, where tempfile's own are private.
     let folder = path.parent().unwrap_or(&path);
     let new = tempfile::Builder::new().make_in(folder, |path| File::create_new(path)).map_err(failed)?;
-    if let Some(old) = old {
+    if let Some(old) = &old {
         new.as_file().set_permissions(old.permissions()).map_err(failed)?;
     }
     let mut sink = BufWriter::new(new.as_file());
     write(&mut sink, new.as_file())?;
     sink.flush().map_err(failed)?;
     drop(sink);
+    if old.is_some() {
+        // Otherwise a power cut after the rename could lose both files.
+        new.as_file().sync_all().map_err(failed)?;
+    }
     new.persist(&path).map(drop).map_err(failed)
 }

@@ -73,7 +73,11 @@ fn files(cases: &mut Cases, kind: &'static str, size: &str, len: usize) {
                 (pattern(b.fit(len, 1)), tempfile::NamedTempFile::new()?.into_temp_path());
             let x = b.device.array(&host, [host.len()])?;
             if action == "save" {
-                return b.time_call(4 * x.size(), || save(&x, &path), |()| load(b.device, &path), &oracle);
+                let save_anew = || {
+                    std::fs::remove_file(&path).ok();
+                    save(&x, &path)
+                };
+                return b.time_call(4 * x.size(), save_anew, |()| load(b.device, &path), &oracle);
             }
             save(&x, &path)?;
             b.time_call(4 * x.size(), || load(b.device, &path), Ok, &oracle)
