@@ -16,6 +16,7 @@ use crate::array::{Expr, Operand};
 use crate::dtype::{DType, Element, Widen};
 use crate::error::{Result, Site, ensure};
 use crate::graph::Lazy;
+use crate::graph::batches::with_spare_axis;
 use crate::layout::broadcast_shapes;
 use formula::{Formula, Points};
 
@@ -80,8 +81,10 @@ pub fn cdist_with<T: Widen>(
 fn matrix([a, b]: [&Lazy; 2], metric: Metric, options: &Options, dtype: DType, site: Site) -> Lazy {
     Lazy::attempt(|| {
         check_shapes(&a.node()?.shape, &b.node()?.shape)?;
-        let formula = Formula::new(metric, options, &[a, b], dtype, Some(site))?;
-        Ok(all_pairs(&formula, &formula.prepare(a), &formula.prepare(b)))
+        with_spare_axis([a, b], |[a, b]| {
+            let formula = Formula::new(metric, options, &[a, b], dtype, Some(site))?;
+            Ok(all_pairs(&formula, &formula.prepare(a), &formula.prepare(b)))
+        })
     })
 }
 

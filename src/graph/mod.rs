@@ -18,6 +18,7 @@ mod signature;
 mod write;
 
 pub(crate) mod arrange;
+pub(crate) mod batches;
 pub(crate) mod complex;
 pub(crate) mod histogram;
 pub(crate) mod norms;

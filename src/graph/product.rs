@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use smallvec::smallvec;
 
+use super::batches::with_spare_axis;
 use super::schedule::{Job, Store};
 use super::{Kind, Lazy, Node};
 use crate::dtype::DType;
 use crate::error::{Result, ensure, error};
-use crate::layout::{AxisSet, Dims, Layout, MAX_RANK, View, broadcast_shapes, checked_size};
+use crate::layout::{AxisSet, Dims, Layout, View, broadcast_shapes, checked_size};
 use crate::op::Reducer;
 use crate::plan::{LoopShape, Memory, Nest, Operand, Role, Step, blas_layout};
 
@@ -37,11 +38,11 @@ impl Lazy {
             // A sum of our own is as quick for dot products, and needs no library.
             let results = checked_size(&shape)?;
             let is_trivial = k == 0 || results == 0 || (m, n) == (1, 1);
-            let is_tiny = matrices.len() < MAX_RANK && left.device()?.sums_products([m, n, k], results);
+            let is_tiny = left.device()?.sums_products([m, n, k], results);
             let is_plain = !left.dtype.is_inexact() || is_trivial || is_tiny;
             let product = if is_plain {
                 let [a, b] = [a, b].map(|factor| factor.cast(left.dtype.working()));
-                sum_of_terms(&a, &b)
+                with_spare_axis([&a, &b], |[a, b]| Ok(sum_of_terms(a, b)))?
             } else {
                 let dtype = left.device()?.product_type(left.dtype);
                 let factors = smallvec![in_memory(&a, dtype)?, in_memory(&b, dtype)?];

@@ -1,7 +1,7 @@
 //! The kinds of wrong result that array libraries are known for, on small inputs.
 
 use cuarray::prelude::*;
-use cuarray::{Element, ErrorKind, Float, Inexact, Integer};
+use cuarray::{Element, ErrorKind, Float, Inexact, Integer, MAX_RANK};
 
 use crate::support::{assert_error, random, upload};
 
@@ -185,6 +185,18 @@ tests! {
         let huge = complex::<Complex64>(device, &[(f64::MAX, f64::MAX), (5e-324, 5e-324)])?;
         assert_parts(&(&huge / huge.clone()), &[(1.0, 0.0); 2]);
         assert_values(&complex::<Complex32>(device, &[(NAN, -INF)])?.abs(), &[INF]);
+    }
+
+    fn stacks_of_matrices_may_have_every_axis(device) {
+        let shape = |stacks: usize, rows, columns| [&[stacks], &[1; MAX_RANK - 3][..], &[rows, columns]].concat();
+        let a = device.array(&[3.0_f32, 4.0, 6.0, 8.0], shape(2, 1, 2))?;
+        let b = device.array(&[0.0_f32, 0.0, 3.0, 4.0], [2, 2])?;
+        let distances = cdist(&a, &b, Metric::Euclidean).eval()?;
+        assert_eq!((distances.shape(), distances.to_vec()?), (&shape(2, 1, 2)[..], vec![5.0, 0.0, 10.0, 5.0]));
+        let products = a.astype::<i32>().matmul(b.astype::<i32>()).eval()?;
+        assert_eq!((products.shape(), products.to_vec()?), (&shape(2, 1, 2)[..], vec![12, 16, 24, 32]));
+        assert_eq!(a.matmul(b.slice(s![1])).to_vec()?, [25.0, 50.0]);
+        assert_eq!(a.slice(s![..0]).matmul(&b).eval()?.shape(), shape(0, 1, 2));
     }
 
     fn integer_powers_are_exact(device) {
