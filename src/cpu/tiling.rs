@@ -47,6 +47,14 @@ impl Tiling {
         Self { grid: Grid { rows: 0..split, columns: split..rank, tile }, rows, columns }
     }
 
+    /// Whole rows of a vector or a matrix, or parts of one, with about `size` positions in a tile.
+    pub fn in_rows(nest: &Nest, size: usize) -> Self {
+        let last = nest.extents.len() - 1;
+        let (rows, columns) = (nest.size() / nest.extents[last], nest.extents[last]);
+        let tile = [(size / columns).clamp(1, rows), columns.min(size)];
+        Self { grid: Grid { rows: 0..last, columns: last..last + 1, tile }, rows, columns }
+    }
+
     pub fn len(&self) -> usize {
         self.rows.div_ceil(self.grid.tile[0]) * self.across()
     }

@@ -6,6 +6,14 @@ pub const TILE: usize = 1024;
 /// Positions in a tile of a program whose types are all narrow.
 pub const NARROW_TILE: usize = 2 * TILE;
 
+/// A map with at least this many positions, and ops that cost no more than this, is bound by memory.
+pub const LIGHT_POSITIONS: usize = 1 << 15;
+pub const LIGHT_COST: usize = 11;
+
+/// The bytes of a row that such a map takes at a time, with one pass over them, up to four, and more. `clip` of 16 MB
+/// takes 0.7 ms in pieces of 4 KB, and 1.3 ms in pieces of 8 KB.
+pub const PIECE_BYTES: [usize; 3] = [16 << 10, 4 << 10, 2 << 10];
+
 /// The bytes in a tile that is folded where it lies, with no register.
 pub const UNBUFFERED_TILE_BYTES: usize = 32 << 10;
 

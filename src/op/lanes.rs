@@ -13,6 +13,9 @@ use crate::dtype::{DType, Element};
 /// Each pointer is to `len` aligned elements of the op's types, and `out` overlaps no operand.
 pub(crate) type Lanes = unsafe fn(operands: &[*const u8; 3], out: *mut u8, len: usize);
 
+/// A longer run comes from memory, where AVX-512's loops are slower than AVX2's: 1.1 ms against 0.76 to negate 16 MB.
+const CACHED_RUN_BYTES: usize = 8 << 10;
+
 /// Evaluates `$body`, compiled once more for AVX2 and, if the constant `$widest` holds, for AVX-512. Only code
 /// that is inlined into it gains. Other architectures have their vectors in the baseline.
 macro_rules! vectorized {
@@ -48,6 +51,14 @@ pub(crate) const fn is_hot(dtype: DType) -> bool {
     matches!(dtype, DType::F32 | DType::F64 | DType::I64)
 }
 
+/// Reads the operands' addresses one by one. A wider load could not take them from the caller's stores, and would wait
+/// until all the stores before those had reached the cache.
+#[inline(always)]
+pub(crate) fn pointers<T>(operands: &[*const u8; 3]) -> [*const T; 3] {
+    // SAFETY: a reference can be read.
+    operands.each_ref().map(|operand| unsafe { std::ptr::read_volatile(operand) }.cast())
+}
+
 /// # Safety
 /// As for [`Lanes`].
 #[inline(always)]
@@ -57,11 +68,15 @@ pub(crate) unsafe fn apply<T: Element, U: Element, const N: usize>(
     len: usize,
     body: impl Fn([T; N]) -> U,
 ) {
-    let operands = operands.map(<*const u8>::cast::<T>);
+    let operands = pointers::<T>(operands);
     // SAFETY: the caller vouches for `len` elements behind `out`, which nothing else points to.
     let out = unsafe { slice::from_raw_parts_mut(out.cast(), len) };
-    // SAFETY: and for as many behind each operand.
-    vectorized!(is_hot(T::DTYPE), unsafe { fill(operands, out, body) });
+    dispatch(
+        const { is_hot(T::DTYPE) } && len * size_of::<T>() <= CACHED_RUN_BYTES,
+        #[inline(always)]
+        // SAFETY: and for as many behind each operand.
+        move || unsafe { fill(operands, out, body) },
+    );
 }
 
 /// Like [`apply`], but `body` gets only the elements for which `series` gives NaN.
@@ -76,7 +91,7 @@ pub(crate) unsafe fn apply_series<T: Element, U: Element + Float, const N: usize
     body: impl Fn([T; N]) -> U,
     series: impl Fn([T; N]) -> U,
 ) {
-    let operands = operands.map(<*const u8>::cast::<T>);
+    let operands = pointers::<T>(operands);
     // SAFETY: the caller vouches for `len` elements behind `out`, which nothing else points to.
     let out = unsafe { slice::from_raw_parts_mut(out.cast::<MaybeUninit<U>>(), len) };
     // Without an instruction that fuses a multiply with an add, the series would be the slower way.

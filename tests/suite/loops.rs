@@ -127,6 +127,25 @@ fn check_pairs<T: Float + Into<f64>>(
 }
 
 tests! {
+    fn light_maps_go_along_rows_in_pieces(device) {
+        for shape in [[1, 140_003], [521, 67], [37, 4099], [2, 131_075]] {
+            let [a, b] = [1, 2].map(|seed| random::<f32>(seed, &shape, -2.0, 2.0));
+            let (mut x, y) = (upload(device, &a)?, upload(device, &b)?);
+            let row = b.slice_axis(Axis(0), (..1).into());
+            assert_same(&-&x, &-&a);
+            assert_same(&((&x * 0.5 + y.slice(s![..1]).abs()) * &y), &((&a * 0.5 + row.abs()) * &b));
+            let inner = a.slice_axis(Axis(1), (1..).into());
+            assert_same(&x.slice(s![.., 1..]).greater(0.0), &inner.mapv(|x| x > 0.0));
+            x.update(|x| x * 0.5 + &y)?;
+            x.set(s![.., 2..], y.slice(s![.., ..-2]))?;
+            x.set(s![-1, 3..], 7.0)?;
+            let mut expected = &a * 0.5 + &b;
+            expected.slice_axis_mut(Axis(1), (2..).into()).assign(&b.slice_axis(Axis(1), (..-2).into()));
+            expected.slice_mut(ndarray::s![-1, 3..]).fill(7.0);
+            assert_same(&x, &expected);
+        }
+    }
+
     fn map_covers_every_length(device) {
         for len in [0, 1, 7, 1024, 2048, 2049, 4097, (1 << 20) + 1] {
             let (a, b) = (whole::<f32>(1, &[len]), whole::<f32>(2, &[len]));

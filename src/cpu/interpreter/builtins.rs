@@ -9,7 +9,7 @@ use half::bf16;
 use super::with_word;
 use crate::dtype::{self, DType, Element, Scalar, with_type};
 use crate::op::Op;
-use crate::op::lanes::{Lanes, apply, vectorized};
+use crate::op::lanes::{Lanes, apply, pointers, vectorized};
 
 /// An op's loop for operands of this type.
 pub fn op(op: &Op, dtype: DType) -> Lanes {
@@ -158,10 +158,12 @@ pub fn select(size: usize) -> Lanes {
         }
     }
     // SAFETY: the contract of `Lanes`.
-    with_word!(size, W => |&[conditions, then, otherwise], out, len| vectorized!(true, unsafe {
-        let (then, otherwise) = (slice::from_raw_parts(then.cast(), len), slice::from_raw_parts(otherwise.cast(), len));
-        pick::<W>(slice::from_raw_parts(conditions.cast(), len), then, otherwise, slice::from_raw_parts_mut(out.cast(), len))
-    }))
+    with_word!(size, W => |operands, out, len| unsafe {
+        let [conditions, then, otherwise] = pointers::<W>(operands);
+        let (then, otherwise) = (slice::from_raw_parts(then, len), slice::from_raw_parts(otherwise, len));
+        let (conditions, out) = (slice::from_raw_parts(conditions.cast(), len), slice::from_raw_parts_mut(out.cast(), len));
+        vectorized!(true, pick::<W>(conditions, then, otherwise, out))
+    })
 }
 
 /// The value of all the conditions, if they agree.

@@ -15,7 +15,7 @@ use crate::cpu::scratch::Scratch;
 use crate::cpu::streaming;
 
 pub struct Machine<'k> {
-    kernel: &'k Kernel,
+    pub(super) kernel: &'k Kernel,
     scratch: Scratch,
     registers: SmallVec<[Register; 8]>,
     /// Whether the values that are the same for every tile have been computed.
@@ -69,6 +69,24 @@ impl<'k> Machine<'k> {
         self.primed = true;
     }
 
+    /// Works out a value that is the same for every tile.
+    ///
+    /// # Safety
+    /// The nest keeps the contract of `Device::run`, and this has been called for the code's arguments.
+    pub(super) unsafe fn constant(&mut self, id: usize) -> Register {
+        let [rows, columns] = self.kernel.tile;
+        // SAFETY: the first tile is inside the grid.
+        self.registers[id] =
+            unsafe { self.execute(&self.kernel.codes[id], Tile { row: 0, column: 0, rows, columns }, &[]) };
+        self.registers[id]
+    }
+
+    /// The scratch for a code's value.
+    #[inline(always)]
+    pub(super) fn slot(&mut self, code: &Code) -> Register {
+        Register::dense(self.scratch.at(code.slot as usize * self.kernel.slot_bytes))
+    }
+
     /// Notes where a load reads its operand in place; after any other code, fetches some of what follows there.
     fn look_ahead(&mut self, code: &Code, value: Register, tile: Tile) {
         if matches!(code.task, Task::Nothing) {
@@ -77,7 +95,7 @@ impl<'k> Machine<'k> {
         if !matches!(code.task, Task::Load { .. }) {
             return self.lookahead.advance();
         }
-        if code.arity == 0 && value.start != self.scratch.at(code.slot as usize * self.kernel.slot_bytes) {
+        if code.arity == 0 && value.start != self.slot(code).start {
             let (rows, columns) = if value.gap == 0 { (1, tile.len()) } else { (tile.rows, tile.columns) };
             let bytes = columns * code.size as usize;
             (0..rows).for_each(|row| self.lookahead.follow(value.row::<u8>(row, bytes) as usize, bytes));
@@ -104,7 +122,7 @@ impl<'k> Machine<'k> {
     unsafe fn execute(&mut self, code: &Code, tile: Tile, folded: &[Register]) -> Register {
         let kernel = self.kernel;
         let access = |index: u16| &kernel.accesses[index as usize];
-        let slot = Register::dense(self.scratch.at(code.slot as usize * kernel.slot_bytes));
+        let slot = self.slot(code);
         let arg = |index: usize| self.registers[code.args[index] as usize];
         let index = |position: usize| match code.args().get(position) {
             None => Index::None,

@@ -8,6 +8,7 @@ mod builtins;
 mod direct;
 mod kernel;
 mod machine;
+mod rows;
 mod strided;
 #[cfg(target_arch = "x86_64")]
 mod transpose;
@@ -17,10 +18,12 @@ use std::ops::Range;
 pub use direct::run_directly;
 pub use kernel::{Fold, Kernel};
 pub use machine::Machine;
+pub use rows::lies_in_rows;
 
 use super::reducers::Register;
 
 /// How a nest's positions form rows and columns.
+#[derive(Clone)]
 pub struct Grid {
     /// The axes whose row-major index is the row.
     pub rows: Range<usize>,
