@@ -7,8 +7,7 @@ use memmap2::MmapMut;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::threads::Threads;
-use super::tuning::{COPY_TASK, HUGE_BLOCK};
+use super::tuning::HUGE_BLOCK;
 use crate::error::Result;
 use crate::memory::{ALIGNMENT, Allocator, Pool};
 
@@ -76,17 +75,4 @@ pub(crate) fn pool() -> &'static Pool {
         if is_checked { Pool::without_recycling(Heap::default()) } else { Pool::new(Heap::default()) }
     });
     &POOL
-}
-
-/// Copies on several threads if there is enough, which also shares out the page faults of a fresh destination.
-///
-/// # Safety
-/// As for [`std::ptr::copy_nonoverlapping`].
-pub(crate) unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
-    let (from, to) = (from as usize, to as usize);
-    Threads::for_work(bytes / 4).share(bytes, COPY_TASK, &|part| {
-        let (from, to) = ((from + part.start) as *const u8, (to + part.start) as *mut u8);
-        // SAFETY: the parts are disjoint, and within the caller's ranges.
-        unsafe { std::ptr::copy_nonoverlapping(from, to, part.len()) };
-    });
 }

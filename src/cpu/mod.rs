@@ -3,6 +3,7 @@
 //! Tiles and the order in which partial results merge depend on the step alone, so results do not depend on the
 //! number of threads.
 
+mod copy;
 mod heap;
 pub(crate) mod lists;
 mod lookahead;
@@ -25,7 +26,8 @@ mod product;
 mod reduce;
 mod segment;
 
-pub(crate) use heap::{copy, pool, prefer_huge_pages};
+pub(crate) use copy::copy;
+pub(crate) use heap::{pool, prefer_huge_pages};
 
 use crate::error::Result;
 use crate::plan::{LoopShape, Product, Step};

@@ -8,7 +8,7 @@ use super::interpreter::{Kernel, Machine, Tile};
 use super::reducers::Segments;
 use super::threads::Threads;
 use super::tiling::Tiling;
-use super::tuning::{LONG_RUN, TASK, VALUES_PER_STATE};
+use super::tuning::{LONG_KEY_RUN, TASK, VALUES_PER_STATE};
 use crate::error::Result;
 use crate::memory::Buffer;
 use crate::op::lanes::vectorized;
@@ -109,12 +109,12 @@ fn find_runs(keys: &[i64], ends: &mut Vec<u32>) -> bool {
                 ends.push(index as u32 * 32 + changes.trailing_zeros() + 1);
                 changes &= changes - 1;
             }
-            if ends.len() > keys.len() / LONG_RUN {
+            if ends.len() > keys.len() / LONG_KEY_RUN {
                 return false;
             }
         }
         let rest = next_blocks.len() * 32 + 1..=keys.len();
         ends.extend(rest.filter(|&end| keys.get(end) != Some(&keys[end - 1])).map(|end| end as u32));
-        ends.len() <= keys.len() / LONG_RUN
+        ends.len() <= keys.len() / LONG_KEY_RUN
     })
 }

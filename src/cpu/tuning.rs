@@ -66,7 +66,7 @@ pub const ROWS_AT_ONCE: usize = 4;
 pub const VALUES_PER_STATE: usize = 32;
 
 /// Runs of equal segment keys that average this length are folded as runs.
-pub const LONG_RUN: usize = 8;
+pub const LONG_KEY_RUN: usize = 8;
 
 /// The fewest rows and columns that the pairwise loop takes; with fewer, it would mostly compute padding.
 pub const FEWEST_PAIRS: [usize; 2] = [4, 8];

@@ -1,18 +1,18 @@
 //! What a device is asked to run, and pure functions that arrange its loops.
 
-mod formula;
 mod nest;
 mod ordered;
 mod overlap;
 mod pairwise;
+mod pattern;
 mod product;
 mod reduction;
 mod twice;
 
-pub(crate) use formula::{Formula, Measure};
 pub(crate) use nest::{Memory, Nest, Operand, Role};
 pub(crate) use ordered::{Matrices, Ordered, Rank};
 pub(crate) use pairwise::Pairwise;
+pub(crate) use pattern::{Measure, Pattern};
 pub(crate) use product::{Matrix, Product, blas_layout};
 pub(crate) use reduction::Reduction;
 pub(crate) use twice::Twice;

@@ -6,8 +6,8 @@ use std::array;
 use super::strided::Strided;
 use crate::cpu::lookahead::prefetch;
 
-/// How many lines ahead of a transposition memory is asked for.
-const LINES_AHEAD: usize = 32;
+/// How many rows ahead of a transposition memory is asked for.
+const ROWS_AHEAD: usize = 32;
 
 /// Copies if one matrix lies by rows and the other by columns, and says whether it did.
 ///
@@ -54,7 +54,7 @@ unsafe fn squares<W: Copy, const N: usize>(
     let starts = |len: usize| (0..len.div_ceil(N)).map(move |square| (square * N).min(len - N));
     for row in starts(rows) {
         for line in row..row + N {
-            prefetch(from.at::<W>(line + LINES_AHEAD, 0) as usize, (columns * size_of::<W>()).min(512) + 1);
+            prefetch(from.at::<W>(line + ROWS_AHEAD, 0) as usize, (columns * size_of::<W>()).min(512) + 1);
         }
         for column in starts(columns) {
             // SAFETY: the square is inside both matrices.

@@ -1,19 +1,16 @@
 //! Connected components: a union-find over the runs of pixels in each row of a bit-packed mask.
 
 use std::ops::Range;
-use std::slice;
-use std::sync::Arc;
 
 use super::staging::{self, Staged};
+use super::zeroed::Zeroed;
 use crate::cpu::folding::compile_epilogue;
-use crate::cpu::heap::pool;
 use crate::cpu::interpreter::{Machine, Tile};
 use crate::cpu::reducers::Register;
 use crate::cpu::threads::Threads;
 use crate::cpu::tuning::{TASK, TILE};
 use crate::dtype::DType;
 use crate::error::Result;
-use crate::memory::Buffer;
 use crate::op::lanes::vectorized;
 use crate::plan::Nest;
 
@@ -31,7 +28,7 @@ pub unsafe fn run(body: &Nest, corners: bool, epilogue: &Nest, faults: usize) ->
     let (rows, across) = (size / width, width.div_ceil(WORD));
     let (threads, grain) = (Threads::for_work(size.saturating_mul(COST)), TASK.div_ceil(width));
 
-    let (mask, words) = (Staged::new(DType::Bool, body, &[])?, List::<Word>::new(rows * across)?);
+    let (mask, words) = (Staged::new(DType::Bool, body, &[])?, Zeroed::<Word>::new(rows * across)?);
     // SAFETY: the caller vouches for the body.
     unsafe { staging::run_body(body, &mask, None, faults) };
     threads.share(rows, grain, &|part| {
@@ -55,7 +52,7 @@ pub unsafe fn run(body: &Nest, corners: bool, epilogue: &Nest, faults: usize) ->
     }
 
     let image = Image { words, across, outer, corners, runs };
-    let parents = List::<usize>::new(runs + 1)?;
+    let parents = Zeroed::<usize>::new(runs + 1)?;
     // SAFETY: nothing else has the list.
     let labels = unsafe {
         image.connect(threads, &parents);
@@ -81,26 +78,6 @@ pub unsafe fn run(body: &Nest, corners: bool, epilogue: &Nest, faults: usize) ->
         }
     });
     Ok(())
-}
-
-/// Zeroed plain numbers in the pool's memory, so that they count towards its limit.
-struct List<T>(Arc<Buffer>, std::marker::PhantomData<T>);
-
-impl<T: bytemuck::Zeroable> List<T> {
-    fn new(len: usize) -> Result<Self> {
-        let buffer = pool().allocate(len * size_of::<T>())?;
-        // SAFETY: the buffer has that room.
-        unsafe { (buffer.address() as *mut T).write_bytes(0, len) };
-        Ok(Self(buffer, std::marker::PhantomData))
-    }
-
-    /// # Safety
-    /// The range is inside the list, and is the caller's alone.
-    #[allow(clippy::mut_from_ref)]
-    unsafe fn part(&self, range: Range<usize>) -> &mut [T] {
-        // SAFETY: the same contract.
-        unsafe { slice::from_raw_parts_mut((self.0.address() as *mut T).add(range.start), range.len()) }
-    }
 }
 
 /// Some pixels of a row, the first in the lowest bit. Runs are numbered from 1, in row-major order.
@@ -179,7 +156,7 @@ impl Image<'_> {
     ///
     /// # Safety
     /// The list has an entry for 0 and for each run, and is the caller's alone.
-    unsafe fn connect(&self, threads: Threads, parents: &List<usize>) {
+    unsafe fn connect(&self, threads: Threads, parents: &Zeroed<usize>) {
         let rows = self.words.len() / self.across;
         // No row touches one that is further off than this.
         let reach = self.outer.iter().skip(1).fold(1, |reach, extent| reach * extent + 1);

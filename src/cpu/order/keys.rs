@@ -37,15 +37,7 @@ keys!(u8 u16 u32 u64 u128);
 /// Evaluates `$body` with `$K` naming the key of `$dtype`.
 macro_rules! with_key {
     ($dtype:expr, $K:ident => $body:expr) => {
-        with_key!(@match $dtype.size(), $K, $body, 1 u8, 2 u16, 4 u32, _ u64)
-    };
-    (@match $size:expr, $K:ident, $body:expr, $($bytes:tt $type:ty),*) => {
-        match $size {
-            $($bytes => {
-                type $K = $type;
-                $body
-            })*
-        }
+        $crate::cpu::interpreter::with_word!(@match $dtype.size(), $K, $body, 1 u8, 2 u16, 4 u32, _ u64)
     };
 }
 pub(super) use with_key;

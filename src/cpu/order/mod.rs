@@ -8,14 +8,13 @@ mod relay;
 mod scan;
 mod sorting;
 mod staging;
-
-use std::slice;
+mod zeroed;
 
 use keys::{Coding, Key, with_key};
 use sorting::SORT_COST;
 use staging::Staged;
+use zeroed::Zeroed;
 
-use super::heap::pool;
 use super::interpreter::with_word;
 use super::threads::Threads;
 use super::tuning::TASK;
@@ -122,12 +121,9 @@ fn sort_positions<'a, K: Key, W: Key>(
     length: usize,
     coding: Coding<K>,
 ) -> Result<()> {
-    let (buffer, half) = (pool().allocate(length * size_of::<W>())?, 4 * size_of::<W>());
-    // SAFETY: the buffer is this function's, and has room for as many words, of which zero is one.
-    let words = unsafe {
-        (buffer.address() as *mut W).write_bytes(0, length);
-        slice::from_raw_parts_mut(buffer.address() as *mut W, length)
-    };
+    let (words, half) = (Zeroed::<W>::new(length)?, 4 * size_of::<W>());
+    // SAFETY: nothing else has the list.
+    let words = unsafe { words.part(0..length) };
     for (values, positions) in lines {
         let ties = coding.encode_all(values)?;
         for (position, (word, key)) in words.iter_mut().zip(&*values).enumerate() {

@@ -8,15 +8,15 @@ use crate::plan::{Memory, Nest, Operand, Pairwise, Reduction, Role};
 use crate::program::{Action, Instr};
 
 /// The rows that repay the transposition, and the columns that fill vectors.
-const FEWEST_PAIRS: [usize; 2] = [8, 64];
+const FEWEST_TRANSPOSED: [usize; 2] = [8, 64];
 
 /// With more, vectors along the features do as well.
-const MOST_FEATURES: usize = 64;
+const FEW_FEATURES: usize = 64;
 
 pub fn suits(pairs: &Pairwise) -> bool {
-    pairs.rows >= FEWEST_PAIRS[0]
-        && pairs.columns >= FEWEST_PAIRS[1]
-        && (2..=MOST_FEATURES).contains(&pairs.features)
+    pairs.rows >= FEWEST_TRANSPOSED[0]
+        && pairs.columns >= FEWEST_TRANSPOSED[1]
+        && (2..=FEW_FEATURES).contains(&pairs.features)
 }
 
 /// # Safety

@@ -8,7 +8,7 @@ mod strip;
 mod worker;
 
 use points::Points;
-use strip::{PANEL_BYTES, Real, STRIP};
+use strip::{PANEL_BYTES, STRIP, Term};
 use worker::{Terms, Worker};
 
 use super::interpreter::{Grid, Kernel, Machine, Tile};
@@ -17,7 +17,7 @@ use super::tuning::*;
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::layout::AxisSet;
-use crate::plan::{Formula, Nest, Pairwise};
+use crate::plan::{Nest, Pairwise, Pattern};
 
 /// Runs a reduction if it suits this loop, and says whether it did.
 ///
@@ -31,18 +31,18 @@ pub unsafe fn run(body: &mut Nest, axes: AxisSet, epilogue: &mut Nest, faults: u
         pairs.rows >= FEWEST_PAIRS[0] && pairs.columns >= FEWEST_PAIRS[1] && pairs.features <= MOST_FEATURES
     };
     let Some(pairs) = Pairwise::recognise(body, axes).filter(suits) else { return Ok(false) };
-    let formula = Formula::recognise_weighted(body, axes);
-    if formula.is_none() && !general::suits(&pairs) {
+    let pattern = Pattern::recognise_weighted(body, axes);
+    if pattern.is_none() && !general::suits(&pairs) {
         return Ok(false);
     }
     pairs.arrange(body, epilogue);
-    // SAFETY: the same contract, and the formula says what type its terms have.
+    // SAFETY: the same contract, and the pattern says what type its terms have.
     unsafe {
-        match &formula {
-            Some(formula) if formula.0.dtype == DType::F32 => {
-                run_as::<f32>(body, epilogue, faults, &pairs, formula)
+        match &pattern {
+            Some(pattern) if pattern.0.dtype == DType::F32 => {
+                run_as::<f32>(body, epilogue, faults, &pairs, pattern)
             }
-            Some(formula) => run_as::<f64>(body, epilogue, faults, &pairs, formula),
+            Some(pattern) => run_as::<f64>(body, epilogue, faults, &pairs, pattern),
             None => general::run(body, epilogue, faults, &pairs)?,
         }
     }
@@ -51,18 +51,18 @@ pub unsafe fn run(body: &mut Nest, axes: AxisSet, epilogue: &mut Nest, faults: u
 
 /// # Safety
 /// As for [`run`], with the nests arranged.
-unsafe fn run_as<T: Real>(
+unsafe fn run_as<T: Term>(
     body: &Nest,
     epilogue: &Nest,
     faults: usize,
     pairs: &Pairwise,
-    (formula, weights): &(Formula, Option<u16>),
+    (pattern, weights): &(Pattern, Option<u16>),
 ) {
     let &Pairwise { batches, rows, columns, features, .. } = pairs;
-    let [row_points, column_points] = formula.operands.map(|operand| &body.operands[operand as usize]);
+    let [row_points, column_points] = pattern.operands.map(|operand| &body.operands[operand as usize]);
     let (row_points, column_points) =
         (Points::<T>::new(row_points, &body.extents, 0), Points::<T>::new(column_points, &body.extents, 1));
-    let (measure, is_distance) = (formula.measure, Pairwise::is_distance(body));
+    let (measure, is_distance) = (pattern.measure, Pairwise::is_distance(body));
     let mut terms = Terms { measure, is_distance, features, weights: Vec::new() };
     if let Some(weights) =
         weights.map(|operand| Points::<T>::new(&body.operands[operand as usize], &body.extents, 0))

@@ -15,7 +15,7 @@ pub const STRIP: usize = 8;
 pub const PANEL_BYTES: usize = 128;
 
 /// A float that terms are computed in.
-pub trait Real: Element + num_traits::Float + Into<f64> + Pod {
+pub trait Term: Element + num_traits::Float + Into<f64> + Pod {
     type Vector<S: Simd>: Pod;
 
     fn splat<S: Simd>(self, simd: S) -> Self::Vector<S>;
@@ -35,9 +35,9 @@ pub trait Real: Element + num_traits::Float + Into<f64> + Pod {
     ) -> Self::Vector<S>;
 }
 
-macro_rules! real {
+macro_rules! terms {
     ($type:ty: $vector:ident $splat:ident $add:ident $sub:ident $mul:ident $mul_add:ident $abs:ident $sqrt:ident $max_bits:ident) => {
-        impl Real for $type {
+        impl Term for $type {
             type Vector<S: Simd> = S::$vector;
 
             #[inline(always)]
@@ -78,8 +78,8 @@ macro_rules! real {
         }
     };
 }
-real!(f32: f32s splat_f32s add_f32s sub_f32s mul_f32s mul_add_e_f32s abs_f32s sqrt_f32s max_u32s);
-real!(f64: f64s splat_f64s add_f64s sub_f64s mul_f64s mul_add_e_f64s abs_f64s sqrt_f64s max_u64s);
+terms!(f32: f32s splat_f32s add_f32s sub_f32s mul_f32s mul_add_e_f32s abs_f32s sqrt_f32s max_u32s);
+terms!(f64: f64s splat_f64s add_f64s sub_f64s mul_f64s mul_add_e_f64s abs_f64s sqrt_f64s max_u64s);
 
 /// A run of features, for every pair of some rows and columns.
 pub struct Strips<'a, T> {
@@ -98,7 +98,7 @@ pub struct Strips<'a, T> {
     pub out: &'a mut [T],
 }
 
-impl<T: Real> Strips<'_, T> {
+impl<T: Term> Strips<'_, T> {
     /// Says whether all the roots that it takes are finite.
     pub fn fold(self) -> bool {
         Arch::new().dispatch(self)
@@ -157,7 +157,7 @@ impl<T: Real> Strips<'_, T> {
     }
 }
 
-impl<T: Real> WithSimd for Strips<'_, T> {
+impl<T: Term> WithSimd for Strips<'_, T> {
     type Output = bool;
 
     #[inline(always)]

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::slice;
 
 use super::points::Points;
-use super::strip::{PANEL_BYTES, Real, STRIP, Strips};
+use super::strip::{PANEL_BYTES, STRIP, Strips, Term};
 use crate::cpu::reducers::{Register, norm};
 use crate::cpu::scratch::Scratch;
 use crate::dtype::{Element, cast};
@@ -20,7 +20,7 @@ const LONG_RUN: usize = 128;
 /// Zeroed elements.
 struct Zeroed<T>(Scratch, usize, PhantomData<T>);
 
-impl<T: Real> Zeroed<T> {
+impl<T: Term> Zeroed<T> {
     fn new(len: usize) -> Self {
         let mut scratch = Scratch::new(len * size_of::<T>());
         // SAFETY: that is its size.
@@ -44,7 +44,7 @@ pub struct Terms<T> {
     pub weights: Vec<T>,
 }
 
-impl<T: Real> Terms<T> {
+impl<T: Term> Terms<T> {
     /// One term, or what a norm squares to get it.
     fn of(&self, feature: usize, u: T, v: T) -> f64 {
         let weight = self.weights.get(feature).copied().unwrap_or(T::one());
@@ -79,7 +79,7 @@ pub struct Worker<'t, T> {
     totals: Zeroed<f64>,
 }
 
-impl<'t, T: Real> Worker<'t, T> {
+impl<'t, T: Term> Worker<'t, T> {
     const PANEL: usize = PANEL_BYTES / size_of::<T>();
 
     /// Has room for `block` columns, and for tiles of this size. All are whole panels and strips.
@@ -173,7 +173,7 @@ impl<'t, T: Real> Worker<'t, T> {
 }
 
 /// Below this, a norm may have lost digits to squares that underflowed.
-fn least_norm<T: Real>() -> T {
+fn least_norm<T: Term>() -> T {
     (T::min_positive_value() / T::epsilon()).sqrt()
 }
 

@@ -6,6 +6,7 @@ use std::{array, slice};
 use num_traits::Float;
 
 use crate::cpu::lookahead::prefetch_beyond;
+use crate::cpu::reducers::keep_wide;
 use crate::cpu::threads::Threads;
 use crate::cpu::tuning::TASK;
 use crate::dtype::DType;
@@ -159,8 +160,7 @@ fn dot<T: Float>(a: &[T], b: &[T]) -> T {
         }
         totals = array::from_fn(|i| totals[i] + sums[i]);
     }
-    // Passing through memory keeps the loop's vectors wide.
-    let totals = std::hint::black_box(totals);
+    let totals = keep_wide(totals);
     let quarter = |i: usize| (totals[i] + totals[i + 8]) + (totals[i + 4] + totals[i + 12]);
     let rest = a_rest.iter().zip(b_rest).fold(T::zero(), |sum, (&a, &b)| sum + a * b);
     (quarter(0) + quarter(2)) + (quarter(1) + quarter(3)) + rest

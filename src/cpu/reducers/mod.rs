@@ -17,6 +17,7 @@ use batch::Row;
 pub use batch::{Batch, Register, Segments};
 use deviance::Deviance;
 use extremum::{Extremum, Located};
+pub use monoid::keep_wide;
 use monoid::{OfNan, WithoutNan};
 use norm::Norm;
 pub use norm::norm;

@@ -8,7 +8,7 @@ use crate::cuda::tuning::{self, Card, THREADS, VECTOR_BYTES};
 use crate::dtype::DType;
 use crate::layout::AxisSet;
 use crate::op::Reducer;
-use crate::plan::{Formula, Measure, Nest, Pairwise, Role};
+use crate::plan::{Measure, Nest, Pairwise, Pattern, Role};
 use crate::program::Action;
 
 pub const WARPS: usize = THREADS / 32;
@@ -105,11 +105,11 @@ impl<'a> Job<'a> {
     /// As the results lie, and with the sink that stores them.
     pub fn new(body: &'a Nest, axes: AxisSet, epilogue: &'a Nest, card: &'a Card) -> Option<Self> {
         let pairs = Pairwise::recognise(body, axes)?;
-        let formula = Formula::recognise(body, axes).filter(|_| Pairwise::is_distance(body));
+        let pattern = Pattern::recognise(body, axes).filter(|_| Pairwise::is_distance(body));
         Some(Self {
             pairs,
             sink: Sink::Store,
-            measure: formula.map(|formula| formula.measure),
+            measure: pattern.map(|pattern| pattern.measure),
             body,
             epilogue,
             card,

@@ -2,6 +2,7 @@
 
 use crate::dtype::{DType, Scalar};
 use crate::error::{Result, ensure};
+use crate::graph::arrange::integer;
 use crate::graph::write::Part;
 use crate::graph::{Lazy, data, evaluate};
 use crate::layout::View;
@@ -9,10 +10,6 @@ use crate::op::Reducer;
 
 /// The steps of a search that fit in one kernel. Left to itself, the planner would cut where more has to be stored.
 const STEPS_IN_A_KERNEL: usize = 8;
-
-fn integer(value: usize) -> Lazy {
-    Lazy::scalar(Scalar::new(value as i64))
-}
 
 impl Lazy {
     /// For each of `values`, how many of this sorted vector's sort before it, or with `right`, not after it.

@@ -6,13 +6,13 @@ use std::hint::select_unpredictable as select;
 use num_complex::Complex;
 use num_traits::{One, WrappingAdd, Zero};
 
-use super::real::{Real, coefficients};
+use super::precision::{Precision, coefficients};
 
 const RIGHT_ANGLE: [f64; 3] = [FRAC_PI_2, 6.123_233_995_736_766e-17, -1.497_384_904_859_169_8e-33];
 
 /// The sine and cosine of what is left of `x` after a number of right angles, and bits that end with that number.
 #[inline(always)]
-fn reduced<T: Real>(x: T) -> (T, T, T::Bits) {
+fn reduced<T: Precision>(x: T) -> (T, T, T::Bits) {
     let ((k, bits), [high, middle, low]) = (x.nearest(FRAC_2_PI), T::split(RIGHT_ANGLE));
     // Further out, it would need more digits of π.
     let r =
@@ -29,7 +29,7 @@ fn reduced<T: Real>(x: T) -> (T, T, T::Bits) {
 
 /// The sine of `x` and this many right angles more.
 #[inline(always)]
-fn turned_sin<T: Real>(x: T, right_angles: u16) -> T {
+fn turned_sin<T: Precision>(x: T, right_angles: u16) -> T {
     let (sin, cos, bits) = reduced(x);
     let quadrant = bits.wrapping_add(&right_angles.into());
     let sign = quadrant >> 1 << (8 * size_of::<T>() - 1);
@@ -37,27 +37,27 @@ fn turned_sin<T: Real>(x: T, right_angles: u16) -> T {
 }
 
 #[inline(always)]
-pub fn sin<T: Real>(x: T) -> T {
+pub fn sin<T: Precision>(x: T) -> T {
     select(x.is_zero(), x, turned_sin(x, 0))
 }
 
 #[inline(always)]
-pub fn cos<T: Real>(x: T) -> T {
+pub fn cos<T: Precision>(x: T) -> T {
     turned_sin(x, 1)
 }
 
 #[inline(always)]
-pub fn sin_pi<T: Real>(x: T) -> T {
+pub fn sin_pi<T: Precision>(x: T) -> T {
     sin(x * T::of(PI))
 }
 
 #[inline(always)]
-pub fn cos_pi<T: Real>(x: T) -> T {
+pub fn cos_pi<T: Precision>(x: T) -> T {
     cos(x * T::of(PI))
 }
 
 #[inline(always)]
-pub fn tan<T: Real>(x: T) -> T {
+pub fn tan<T: Precision>(x: T) -> T {
     let (sin, cos, quadrant) = reduced(x);
     let is_even = (quadrant & One::one()).is_zero();
     select(x.is_zero(), x, select(is_even, sin, -cos) / select(is_even, cos, sin))
@@ -65,7 +65,7 @@ pub fn tan<T: Real>(x: T) -> T {
 
 /// Two parts of `asin(|x|)` up to one half. Beyond that, as the flag says, of `acos(|x|) / 2`.
 #[inline(always)]
-fn small_asin<T: Real>(x: T) -> (bool, T, T) {
+fn small_asin<T: Precision>(x: T) -> (bool, T, T) {
     let (a, half) = (x.abs(), T::of(0.5));
     let z = select(a > half, a.mul_add(-half, half), x * x);
     let s = select(a > half, z.sqrt(), a);
@@ -75,13 +75,13 @@ fn small_asin<T: Real>(x: T) -> (bool, T, T) {
 }
 
 #[inline(always)]
-pub fn asin<T: Real>(x: T) -> T {
+pub fn asin<T: Precision>(x: T) -> T {
     let ((is_large, s, rest), [high, low, _]) = (small_asin(x), T::split(RIGHT_ANGLE));
     select(is_large, s.mul_add(T::of(-2.0), high) + rest.mul_add(T::of(-2.0), low), s + rest).copysign(x)
 }
 
 #[inline(always)]
-pub fn acos<T: Real>(x: T) -> T {
+pub fn acos<T: Precision>(x: T) -> T {
     let ((is_large, s, rest), [high, low, _]) = (small_asin(x), T::split(RIGHT_ANGLE));
     let angle = s + rest;
     let complement = high - (select(is_large, angle, angle.copysign(x)) - low);
@@ -89,7 +89,7 @@ pub fn acos<T: Real>(x: T) -> T {
 }
 
 #[inline(always)]
-pub fn atan2<T: Real>(y: T, x: T) -> T {
+pub fn atan2<T: Precision>(y: T, x: T) -> T {
     let (a, b, steep, [high, low, _]) = (y.abs(), x.abs(), T::of(SQRT_2 + 1.0), T::split(RIGHT_ANGLE));
     // The angle is measured from the nearest multiple of π/4.
     let (is_low, is_high) = (a * steep < b, b * steep < a);
@@ -103,11 +103,11 @@ pub fn atan2<T: Real>(y: T, x: T) -> T {
 }
 
 #[inline(always)]
-pub fn atan<T: Real>(x: T) -> T {
+pub fn atan<T: Precision>(x: T) -> T {
     atan2(x, T::one())
 }
 
 #[inline(always)]
-pub fn angle<T: Real>(z: Complex<T>) -> T {
+pub fn angle<T: Precision>(z: Complex<T>) -> T {
     atan2(z.im, z.re)
 }

@@ -5,52 +5,52 @@ use std::hint::select_unpredictable as select;
 
 use num_traits::WrappingAdd;
 
-use super::real::{Real, coefficients};
+use super::precision::{Precision, coefficients};
 
 pub(super) const LN_2: [f64; 3] = [consts::LN_2, 2.319_046_813_846_299_6e-17, 0.0];
 
 /// 2 to the power of the integer that `bits` end with.
 #[inline(always)]
-fn power_of_two<T: Real>(bits: T::Bits) -> T {
+fn power_of_two<T: Precision>(bits: T::Bits) -> T {
     T::with_bits(bits.wrapping_add(&T::BIAS.into()) << T::FRACTION)
 }
 
 /// `exp(high + low) - 1`, for a sum no greater than `ln(2) / 2`.
 #[inline(always)]
-fn small_expm1<T: Real>(high: T, low: T, terms: usize) -> T {
+fn small_expm1<T: Precision>(high: T, low: T, terms: usize) -> T {
     let r = high + low;
     high + (r * r).mul_add(r.polynomial(coefficients!(12, 0.5, |n| 1.0 / (n + 2.0)), terms), low)
 }
 
 /// `scale` and `rest` such that `exp(x + tail) = scale * (1 + rest)`.
 #[inline(always)]
-pub(super) fn split_exp<T: Real>(x: T, tail: T, terms: usize) -> (T, T) {
+pub(super) fn split_exp<T: Precision>(x: T, tail: T, terms: usize) -> (T, T) {
     let ((k, bits), [high, low, _]) = (x.nearest(LOG2_E), T::split(LN_2));
     let rest = small_expm1(k.mul_add(-high, x), k.mul_add(-low, tail), terms);
     (power_of_two::<T>(bits).only_if(x.abs() < T::of(T::pick(87.0, 708.0))), rest)
 }
 
 #[inline(always)]
-pub fn exp<T: Real>(x: T) -> T {
+pub fn exp<T: Precision>(x: T) -> T {
     let (scale, rest) = split_exp(x, T::neg_zero(), T::pick(6, 12));
     select(x < T::of(T::pick(-105.0, -750.0)), T::zero(), scale.mul_add(rest, scale))
 }
 
 #[inline(always)]
-pub fn exp2<T: Real>(x: T) -> T {
+pub fn exp2<T: Precision>(x: T) -> T {
     let ((k, bits), [high, low, _]) = (x.nearest(1.0), T::split(LN_2));
     let (scale, rest) = (power_of_two::<T>(bits), small_expm1((x - k) * high, (x - k) * low, T::pick(6, 12)));
     scale.mul_add(rest, scale).only_if(x.abs() < T::of(f64::from(T::BIAS - 2)))
 }
 
 #[inline(always)]
-pub fn expm1<T: Real>(x: T) -> T {
+pub fn expm1<T: Precision>(x: T) -> T {
     let (scale, rest) = split_exp(x, T::neg_zero(), T::pick(7, 12));
     scale.mul_add(rest, scale - T::one()).copysign(x)
 }
 
 #[inline(always)]
-pub fn sinh<T: Real>(x: T) -> T {
+pub fn sinh<T: Precision>(x: T) -> T {
     let (a, z, grown) = (x.abs(), x * x, exp(x.abs()));
     let series = coefficients!(9, 1.0 / 6.0, |n| 1.0 / ((2.0 * n + 2.0) * (2.0 * n + 3.0)));
     let small = (a * z).mul_add(z.polynomial(series, T::pick(5, 9)), a);
@@ -58,13 +58,13 @@ pub fn sinh<T: Real>(x: T) -> T {
 }
 
 #[inline(always)]
-pub fn cosh<T: Real>(x: T) -> T {
+pub fn cosh<T: Precision>(x: T) -> T {
     let grown = exp(x.abs());
     grown.mul_add(T::of(0.5), T::of(0.5) / grown)
 }
 
 #[inline(always)]
-pub fn tanh<T: Real>(x: T) -> T {
+pub fn tanh<T: Precision>(x: T) -> T {
     let (a, z, one) = (x.abs(), x * x, T::one());
     // Either way only a small correction is rounded more than once: a - (a cosh a - sinh a) / cosh a, or
     // 1 - 2 / (exp 2a + 1).
@@ -108,7 +108,7 @@ const SCALED_ERFC: ([f64; 7], [f64; 16]) = (
 );
 
 #[inline(always)]
-pub fn erf<T: Real>(x: T) -> T {
+pub fn erf<T: Precision>(x: T) -> T {
     let (two, saturated) = (T::of(2.0), T::of(T::pick(4.0, 6.0)));
     let a = select(x.abs() > saturated, saturated, x.abs());
     let (z, t) = (a * a, (a - two) / (a + two));

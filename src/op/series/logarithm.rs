@@ -6,14 +6,14 @@ use std::hint::select_unpredictable as select;
 use num_traits::{WrappingAdd, WrappingSub};
 
 use super::exponential::{LN_2, exp, split_exp};
-use super::real::{Real, coefficients};
+use super::precision::{Precision, coefficients};
 
 const LOG2_E: [f64; 3] = [consts::LOG2_E, 2.035_527_374_093_103_3e-17, 0.0];
 const LOG10_E: [f64; 3] = [consts::LOG10_E, 1.098_319_650_216_765e-17, 0.0];
 
 /// An integer `exponent`, and the `f` nearest 0 such that `x = 2^exponent * (1 + f)`.
 #[inline(always)]
-fn split<T: Real>(x: T) -> (T, T) {
+fn split<T: Precision>(x: T) -> (T, T) {
     let (one, no_fraction) = (T::one(), T::of((1_u64 << T::FRACTION) as f64));
     let biased = x.bits().wrapping_add(&(one.bits() - T::of(FRAC_1_SQRT_2).bits())) >> T::FRACTION;
     let exponent = T::with_bits(no_fraction.bits() | biased) - (no_fraction + T::of(T::BIAS.into()));
@@ -23,37 +23,37 @@ fn split<T: Real>(x: T) -> (T, T) {
 
 /// `2 atanh(s) / s - 2`. With `s = f / (2 + f)`, that `2 atanh(s)` is `log(1 + f)`.
 #[inline(always)]
-fn excess<T: Real>(s: T, terms: usize) -> T {
+fn excess<T: Precision>(s: T, terms: usize) -> T {
     s * s * (s * s).polynomial(coefficients!(11, 2.0 / 3.0, |n| (2.0 * n + 1.0) / (2.0 * n + 3.0)), terms)
 }
 
 /// `log(1 + f) - f`. The series' first term, `2s`, is `f - sf`.
 #[inline(always)]
-fn correction<T: Real>(f: T, terms: usize) -> T {
+fn correction<T: Precision>(f: T, terms: usize) -> T {
     let s = f / (T::of(2.0) + f);
     s * (excess(s, terms) - f)
 }
 
 /// `log(x) + tail`.
 #[inline(always)]
-fn log_plus<T: Real>(x: T, tail: T, terms: usize) -> T {
+fn log_plus<T: Precision>(x: T, tail: T, terms: usize) -> T {
     let ((exponent, f), [high, low, _]) = (split(x), T::split(LN_2));
     exponent.mul_add(high, f + (correction(f, terms) + exponent.mul_add(low, tail)))
 }
 
 #[inline(always)]
-pub fn log<T: Real>(x: T) -> T {
+pub fn log<T: Precision>(x: T) -> T {
     log_plus(x, T::neg_zero(), T::pick(4, 10))
 }
 
 #[inline(always)]
-pub fn log2<T: Real>(x: T) -> T {
+pub fn log2<T: Precision>(x: T) -> T {
     let ((exponent, f), [high, low, _]) = (split(x), T::split(LOG2_E));
     exponent + f.mul_add(high, correction(f, T::pick(4, 10)).mul_add(high, f * low))
 }
 
 #[inline(always)]
-pub fn log1p<T: Real>(x: T) -> T {
+pub fn log1p<T: Precision>(x: T) -> T {
     let sum = T::one() + x;
     log_plus(sum, (x - (sum - T::one())) / sum, T::pick(4, 10)).copysign(x)
 }
@@ -67,7 +67,7 @@ struct Extended {
 }
 
 #[inline(always)]
-fn extended_log<T: Real>(x: T) -> Extended {
+fn extended_log<T: Precision>(x: T) -> Extended {
     if T::pick(true, false) {
         return Extended { high: log_plus(x.into(), -0.0, 6), low: 0.0, rounded: 0.0 };
     }
@@ -83,13 +83,13 @@ fn extended_log<T: Real>(x: T) -> Extended {
 }
 
 #[inline(always)]
-pub fn log10<T: Real>(x: T) -> T {
+pub fn log10<T: Precision>(x: T) -> T {
     let Extended { high, low, .. } = extended_log(x);
     T::of(high.mul_add(LOG10_E[0], T::pick(-0.0, low.mul_add(LOG10_E[0], high * LOG10_E[1]))))
 }
 
 #[inline(always)]
-pub fn pow<T: Real>(x: T, y: T) -> T {
+pub fn pow<T: Precision>(x: T, y: T) -> T {
     let (Extended { high, low, rounded }, wide): (_, f64) = (extended_log(x.abs()), y.into());
     let product = wide * high;
     let tail = T::pick(-0.0, wide.mul_add(low, wide.mul_add(high, -product)));
@@ -102,7 +102,7 @@ pub fn pow<T: Real>(x: T, y: T) -> T {
 }
 
 #[inline(always)]
-pub fn cbrt<T: Real>(x: T) -> T {
+pub fn cbrt<T: Precision>(x: T) -> T {
     let root = exp(log(x.abs()) * T::of(1.0 / 3.0)).copysign(x);
     // A step of Newton's method, from the exact residue.
     let square = root * root;
@@ -111,25 +111,25 @@ pub fn cbrt<T: Real>(x: T) -> T {
 }
 
 #[inline(always)]
-pub fn hypot<T: Real>(x: T, y: T) -> T {
+pub fn hypot<T: Precision>(x: T, y: T) -> T {
     let squares = x.mul_add(x, y * y);
     let is_in_range = (squares > T::min_positive_value() / T::epsilon()) & (squares < T::infinity());
     squares.sqrt().only_if(is_in_range | (x.is_zero() & y.is_zero()))
 }
 
 #[inline(always)]
-pub fn asinh<T: Real>(x: T) -> T {
+pub fn asinh<T: Precision>(x: T) -> T {
     log1p(x.abs() + x * x / (T::one() + x.mul_add(x, T::one()).sqrt())).copysign(x)
 }
 
 #[inline(always)]
-pub fn acosh<T: Real>(x: T) -> T {
+pub fn acosh<T: Precision>(x: T) -> T {
     let t = x - T::one();
     log1p(t + t.mul_add(t, t + t).sqrt()).only_if(t >= T::zero())
 }
 
 #[inline(always)]
-pub fn atanh<T: Real>(x: T) -> T {
+pub fn atanh<T: Precision>(x: T) -> T {
     let (a, twice) = (x.abs(), x.abs() + x.abs());
     let is_small = a < T::of(0.5);
     // 2a / (1 - a), of which only a part is rounded twice if it is small.

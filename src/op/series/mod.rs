@@ -6,7 +6,7 @@
 mod circular;
 mod exponential;
 mod logarithm;
-mod real;
+mod precision;
 
 pub use circular::*;
 pub use exponential::*;

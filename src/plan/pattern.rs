@@ -1,4 +1,4 @@
-//! Finds what a pairwise body computes.
+//! Finds the pairwise bodies that devices have loops of their own for.
 
 use super::Nest;
 use crate::dtype::DType;
@@ -21,7 +21,8 @@ pub(crate) enum Measure {
     Products,
 }
 
-pub(crate) struct Formula {
+/// A pairwise body that is one [`Measure`] of two operands, and nothing else.
+pub(crate) struct Pattern {
     pub measure: Measure,
     /// The type of the terms, `f32` or `f64`.
     pub dtype: DType,
@@ -29,11 +30,11 @@ pub(crate) struct Formula {
     pub operands: [u16; 2],
 }
 
-impl Formula {
+impl Pattern {
     /// The body is pairwise along `axes`, and not yet arranged.
     pub fn recognise(body: &Nest, axes: AxisSet) -> Option<Self> {
         Self::recognise_weighted(body, axes)
-            .and_then(|(formula, weights)| weights.is_none().then_some(formula))
+            .and_then(|(pattern, weights)| weights.is_none().then_some(pattern))
     }
 
     /// Also finds `norm((u - v) * w)`, `sum((u - v) * w * (u - v))` and `sum(|u - v| * w)`, and the operand `w`, which is

@@ -4,7 +4,7 @@ use std::hint::select_unpredictable as select;
 
 use num_traits::{Float, PrimInt, WrappingAdd, WrappingSub};
 
-pub trait Real: Float + Into<f64> {
+pub trait Precision: Float + Into<f64> {
     type Bits: PrimInt + WrappingAdd + WrappingSub + From<u16>;
 
     /// The bits after the point.
@@ -59,9 +59,9 @@ pub trait Real: Float + Into<f64> {
     }
 }
 
-macro_rules! real {
+macro_rules! precisions {
     ($($type:ty: $bits:ty),*) => {$(
-        impl Real for $type {
+        impl Precision for $type {
             type Bits = $bits;
 
             const FRACTION: usize = Self::MANTISSA_DIGITS as usize - 1;
@@ -84,7 +84,7 @@ macro_rules! real {
         }
     )*};
 }
-real!(f32: u32, f64: u64);
+precisions!(f32: u32, f64: u64);
 
 /// Coefficients that start with `$first`, each `$ratio` times the one before. `$n` counts from 1.
 macro_rules! coefficients {
