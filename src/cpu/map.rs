@@ -4,7 +4,7 @@ use super::interpreter::{Grid, Kernel, Machine, lies_in_rows, run_directly};
 use super::threads::Threads;
 use super::tiling::Tiling;
 use super::tuning::{LIGHT_COST, LIGHT_POSITIONS, LONG_ROW, PARALLEL_WORK, PIECE_BYTES};
-use super::{pieces, streaming};
+use super::{boxes, streaming};
 use crate::plan::{Nest, Operand, Role};
 use crate::program::{Action, Instr};
 
@@ -13,10 +13,10 @@ use crate::program::{Action, Instr};
 /// # Safety
 /// As for `Device::run`.
 pub unsafe fn run(nest: &mut Nest, faults: usize) {
-    // SAFETY: the same contract, which each piece keeps.
+    // SAFETY: the same contract, which each box keeps.
     unsafe {
-        if pieces::may_gain(nest) {
-            pieces::for_each(nest, |piece| run_whole(piece, faults));
+        if boxes::may_gain(nest) {
+            boxes::for_each(nest, |part| run_whole(part, faults));
         } else {
             run_whole(nest, faults);
         }

@@ -15,8 +15,8 @@ mod tuning;
 mod interpreter;
 mod reducers;
 
+mod boxes;
 mod folding;
-mod pieces;
 mod tiling;
 
 mod map;

@@ -9,7 +9,7 @@ use crate::plan::{Nest, Role};
 use crate::program::{Action, Reg};
 
 /// The positions that repay the preparation of one more box.
-const PIECE: usize = 1 << 12;
+const LEAST_BOX: usize = 1 << 12;
 
 /// The most cuts in a map. Padding three axes takes 26.
 const MOST_CUTS: usize = 256;
@@ -19,12 +19,12 @@ const MOST_CUTS: usize = 256;
 pub fn may_gain(nest: &Nest) -> bool {
     nest.operands.iter().any(|operand| operand.role == Role::Position)
         && nest.operands.iter().any(|operand| operand.role == Role::Load && operand.pitch != 0)
-        && nest.size() >= 2 * PIECE
+        && nest.size() >= 2 * LEAST_BOX
 }
 
 /// Calls `run` with maps that together do the work of `whole`.
 pub fn for_each(whole: &Nest, mut run: impl FnMut(&mut Nest)) {
-    let (mut pending, mut cuts_left) = (vec![whole.clone()], MOST_CUTS.min(whole.size() / PIECE));
+    let (mut pending, mut cuts_left) = (vec![whole.clone()], MOST_CUTS.min(whole.size() / LEAST_BOX));
     while let Some(mut nest) = pending.pop() {
         let mut analysis = Analysis { nest: &nest, known: Vec::new(), cut: None };
         for reg in 0..nest.program.len() {
