@@ -103,10 +103,11 @@ impl Machine<'_> {
 
 /// Copies its first operand's elements, of `size` bytes.
 fn copy(size: usize, streams: bool) -> Lanes {
-    // SAFETY: the contract of `Lanes`; a machine that streams finishes when it is dropped.
     with_word!(size, W => if streams {
+        // SAFETY: the contract of `Lanes`; a machine that streams finishes when it is dropped.
         |from, to, len| unsafe { streaming::copy(from[0], to, len * size_of::<W>()) }
     } else {
+        // SAFETY: the contract of `Lanes`.
         |from, to, len| unsafe { to.copy_from_nonoverlapping(from[0], len * size_of::<W>()) }
     })
 }
