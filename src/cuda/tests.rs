@@ -115,6 +115,7 @@ fn the_suite_reaches_every_pairwise_strategy() {
         (FEW_LONG, Euclidean, PairwiseFew, "SLAB = 48"),
         (FEW_TURNED, Euclidean, PairwiseFew, "TURNS = 1"),
         (FEW_NARROW, Euclidean, PairwiseFew, " COLUMNS = 5"),
+        (FEW_TALL, Cityblock, PairwiseFew, "TILE_ROWS = 64"),
         (GENERAL, Euclidean, PairwiseGeneral, "SPLITS = 1"),
         (DIRECT, Cityblock, PairwiseDirect, "TILE_ROWS = 128"),
         (DIRECT_LOW, Euclidean, PairwiseDirect, "TILE_ROWS = 48"),
@@ -133,6 +134,21 @@ fn the_suite_reaches_every_pairwise_strategy() {
         let matrix = distances::<f32>(m, n, d, metric);
         let (found, source) = &kernels(&[if text == "FOLDS_AGAIN" { matrix.min(0) } else { matrix }.lazy])[0];
         assert_eq!((*found, source.contains(text)), (strategy, true), "{m} x {n} x {d}, with {text}");
+    }
+}
+
+/// Between one tile and the next, `few.cuh` waits for its warps only if the sink folds.
+#[test]
+fn a_block_stores_one_tile_of_pairs() {
+    for (m, n) in [(65, 40_000), (127, 40_000), (2003, 2029), (4096, 4096), (40_000, 37)] {
+        for d in [3, 16, 24, 40, 139] {
+            let r = distances::<f32>(m, n, d, Metric::Cityblock);
+            let matern = (&r + r.square() / 3.0 + 1.0) * (-&r).exp();
+            for result in [matern.sin().cos().tan().erf().asin().cbrt(), matern, r] {
+                let (strategy, source) = &kernels(&[result.lazy])[0];
+                assert!(!source.contains("LONG_SPANS = 1"), "{strategy:?} on {m} x {n} x {d}");
+            }
+        }
     }
 }
 

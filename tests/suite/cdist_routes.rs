@@ -135,6 +135,20 @@ tests! {
     }
 
     #[gpu_only]
+    #[unraced]
+    fn few_features_under_a_long_epilogue(device) {
+        let [m, n, d] = FEW_TALL;
+        let (a, b) = (points::<f32>(1, m, d, 0.0, 0.1), points::<f32>(2, n, d, 0.0, 0.1));
+        check(device, &a, &b, Cityblock, "tall tiles")?;
+        let (a, b) = (upload(device, &a)?, upload(device, &b)?);
+        let matern = |r: &Expr<f32>| (r + r.square() / 3.0 + 1.0) * (-r).exp();
+        let distances = cdist(&a, &b, Cityblock);
+        let (fused, stored) = (matern(&distances).eval()?, distances.eval()?);
+        let error = (fused - matern(&stored)).abs().max(..).item()?;
+        assert!(error < 1e-5, "fused and stored distances give results that differ by {error}");
+    }
+
+    #[gpu_only]
     fn general_tiles(device) {
         check_hard::<f32>(device, GENERAL, Euclidean)?;
     }

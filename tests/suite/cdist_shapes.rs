@@ -4,6 +4,7 @@ pub const FEW: [usize; 3] = [391, 404, 11];
 pub const FEW_LONG: [usize; 3] = [391, 404, 43];
 pub const FEW_TURNED: [usize; 3] = [60_011, 7, 9];
 pub const FEW_NARROW: [usize; 3] = [20_011, 131, 3];
+pub const FEW_TALL: [usize; 3] = [2003, 2029, 24];
 pub const GENERAL: [usize; 3] = [131, 250, 530];
 pub const DIRECT: [usize; 3] = [2003, 2029, 139];
 pub const DIRECT_LOW: [usize; 3] = [37, 16_001, 71];

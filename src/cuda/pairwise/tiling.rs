@@ -231,7 +231,8 @@ impl<'a> Job<'a> {
         let is_light = cost <= LIGHT_TERM;
         let most_rows = match cost {
             _ if is_light && few && tuning::cost(epilogue) <= LIGHT_EPILOGUE => 8,
-            _ if slab > PLAIN_RUN && self.sink != Sink::Fold && packed_states(body) <= 8 => 6,
+            // The tall tiles of few features are no multiple of six rows.
+            _ if !few && slab > PLAIN_RUN && self.sink != Sink::Fold && packed_states(body) <= 8 => 6,
             ..=MIDDLING_TERM if tuning::cost(epilogue) <= 4 * LIGHT_EPILOGUE => 4,
             _ => 2,
         };
@@ -290,6 +291,7 @@ impl<'a> Job<'a> {
     }
 
     fn with_shared_bytes(&self, tiling: Tiling) -> Tiling {
+        debug_assert!(tiling.height <= tiling.tile_rows);
         let slabs = self.body.operands.iter().map(|operand| {
             let points =
                 if self.pairs.is_of_columns(operand) { tiling.tile_columns() } else { tiling.tile_rows };
