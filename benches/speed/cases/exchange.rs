@@ -193,10 +193,12 @@ pub fn all(cases: &mut Cases, device: &Device) {
             random(b, len, (b.fit(len, 1) as f64).powi(2) / 3.0, Rng::permutation)
         });
     }
-    for side in [64, 4096] {
-        cases.add(format!("matmul/f16_{side}"), move |b| product::<f16>(b, [1, side, side, side]));
-        cases.add(format!("matmul/f32_{side}"), move |b| product::<f32>(b, [1, side, side, side]));
-        cases.add(format!("matmul/f64_{side}"), move |b| product::<f64>(b, [1, side, side, side]));
+    // In the peers' order, in which the card cools between one large product and the next.
+    let products = [product::<f16>, product::<f32>, product::<f64>];
+    for (tag, product) in ["f16", "f32", "f64"].into_iter().zip(products) {
+        for side in [64, 4096] {
+            cases.add(format!("matmul/{tag}_{side}"), move |b| product(b, [1, side, side, side]));
+        }
     }
     cases.add("matmul/f32_256x256_batch_512", |b| product::<f32>(b, [512, 256, 256, 256]));
 }

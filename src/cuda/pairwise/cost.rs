@@ -55,12 +55,16 @@ pub fn tiled(job: &Job, tiling: &Tiling) -> f64 {
             let (each_row, merging) =
                 if splits > 1 { (65.0, 1000.0 + (100 * tiling.rows * splits) as f64) } else { (15.0, 0.0) };
             let block = 200.0 + each_row * height + features * f64::max(26.0, 10.0 + 1.6 * rows);
-            Estimate { block, alone: 1.5 * block + LATENCY, besides: merging }
+            Estimate { block, alone: block + (features / slab).ceil() * 2.0 * LATENCY, besides: merging }
         }
         Strategy::PairwiseDirect => {
             let rows = (height + tiling.tile_rows as f64) / 2.0;
             let block = 20.0 * rows + features * (18.0 + 1.15 * rows);
-            Estimate { block, alone: block + (features / slab).ceil() * LATENCY, besides: 0.0 }
+            Estimate {
+                block,
+                alone: block.max(190.0 * features) + (features / slab).ceil() * LATENCY,
+                besides: 0.0,
+            }
         }
         _ => {
             let features = pairs.features.next_multiple_of(32) as f64;
