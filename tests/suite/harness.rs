@@ -16,6 +16,8 @@ pub struct Test {
     pub alone: bool,
     /// Whether it has no meaning on the CPU, or is too large for it.
     pub gpu_only: bool,
+    /// Whether its point is a route that only the CPU has.
+    pub cpu_only: bool,
     /// Whether it takes many gigabytes. It is then `alone`, `gpu_only` and `unsanitized`, and no two run at once.
     pub large: bool,
     /// Whether it takes all of a GPU's memory. It is `large`, and runs when every other process has ended.
@@ -52,6 +54,7 @@ impl Test {
             body,
             alone: false,
             gpu_only: false,
+            cpu_only: false,
             large: false,
             greedy: false,
             unsanitized: false,
@@ -145,10 +148,9 @@ pub fn run() -> ! {
     tests.sort_by_key(|test| (test.is_alone(), test.path));
     let mut trials = Vec::new();
     for test in tests {
-        for on_gpu in [true, false]
-            .into_iter()
-            .filter(|&on_gpu| on_gpu || !(test.gpu_only || test.large || test.greedy))
-        {
+        for on_gpu in [true, false].into_iter().filter(|&on_gpu| {
+            if on_gpu { !test.cpu_only } else { !(test.gpu_only || test.large || test.greedy) }
+        }) {
             let trial = Trial::test(test.name(on_gpu), move || test.run(on_gpu));
             trials.push(trial.with_kind(test.kind()).with_ignored_flag(on_gpu && no_gpu));
         }
