@@ -305,14 +305,18 @@ fn flattened(a: &mut Array<f32>, write: impl FnOnce(&mut Array<f32>) -> Result<(
     Ok(())
 }
 
-fn plain_scatter<I: Copy + Into<i64>>(
-    d: &Data,
-    a: &mut Array2<f32>,
-    indices: &[I],
-    write: impl Fn(&mut f32, f32),
-) {
-    let a = a.as_slice_mut().expect("it is row-major");
-    indices.iter().zip(d.y.values()).for_each(|(&i, &y)| write(&mut a[i.into() as usize], y));
+/// It checks the indices first, since a write that fails must change nothing.
+fn plain_put(d: &Data, a: &mut Array2<f32>) {
+    let (a, indices) = (a.as_slice_mut().expect("it is row-major"), d.positions.values());
+    assert!(indices.iter().all(|&i| (i as usize) < a.len()));
+    indices.iter().zip(d.y.values()).for_each(|(&i, &y)| a[i as usize] = y);
+}
+
+/// It sums in `f64` and rounds once, as `add_at` promises.
+fn plain_add_at<I: Copy + Into<i64>>(a: &mut [f32], indices: &[I], values: &[f32]) {
+    let mut sums = Vec::from_iter(a.iter().map(|&a| f64::from(a)));
+    indices.iter().zip(values).for_each(|(&i, &y)| sums[i.into() as usize] += f64::from(y));
+    a.iter_mut().zip(sums).for_each(|(a, sum)| *a = sum as f32);
 }
 
 fn write(table: &mut Table) {
@@ -344,23 +348,18 @@ fn write(table: &mut Table) {
             a.slice_mut(part![1.., ..]).assign(&above);
         },
     );
-    table.write(
-        "put/elements",
-        16,
-        |d, a| flattened(a, |a| a.put(&*d.positions, &*d.y, 0)),
-        |d, a| plain_scatter(d, a, d.positions.values(), |a, y| *a = y),
-    );
+    table.write("put/elements", 16, |d, a| flattened(a, |a| a.put(&*d.positions, &*d.y, 0)), plain_put);
     table.write(
         "add_at/elements",
         20,
         |d, a| flattened(a, |a| a.add_at(&*d.positions, &*d.y, 0)),
-        |d, a| plain_scatter(d, a, d.positions.values(), |a, y| *a += y),
+        |d, a| plain_add_at(a.as_slice_mut().expect("it is row-major"), d.positions.values(), d.y.values()),
     );
     table.write(
         "add_at/few",
         8,
         |d, a| flattened(a, |a| a.add_at(&*d.i32[0], &*d.y, 0)),
-        |d, a| plain_scatter(d, a, d.i32[0].values(), |a, y| *a += y),
+        |d, a| plain_add_at(a.as_slice_mut().expect("it is row-major"), d.i32[0].values(), d.y.values()),
     );
     table.write(
         "put/rows",
@@ -375,7 +374,11 @@ fn write(table: &mut Table) {
         12,
         |d, a| a.add_at(d.indices.slice(s![.., 0]), &*d.y, 0),
         |d, a| {
-            picks(d).into_iter().zip(d.y.host.rows()).for_each(|(i, row)| a.row_mut(i).scaled_add(1.0, &row));
+            let mut sums = a.mapv(f64::from);
+            for (i, row) in picks(d).into_iter().zip(d.y.host.rows()) {
+                sums.row_mut(i).zip_mut_with(&row, |sum, &y| *sum += f64::from(y));
+            }
+            a.zip_mut_with(&sums, |a, &sum| *a = sum as f32);
         },
     );
     table.write(
@@ -383,8 +386,9 @@ fn write(table: &mut Table) {
         12,
         |d, a| a.add_at(d.indices.slice(s![0]), &*d.y, 1),
         |d, a| {
-            for (mut a, y) in a.rows_mut().into_iter().zip(d.y.host.rows()) {
-                d.indices.values().iter().zip(y).for_each(|(&i, y)| a[i as usize] += y);
+            let rows = a.as_slice_mut().expect("it is row-major").chunks_mut(d.shape[1]);
+            for (a, y) in rows.zip(d.y.values().chunks(d.shape[1])) {
+                plain_add_at(a, d.indices.values(), y);
             }
         },
     );

@@ -26,9 +26,33 @@ fn fold<S: Clone, U, const N: usize>(
     states.into_iter().flat_map(finish).collect()
 }
 
+fn mean(d: &Data) -> Vec<f64> {
+    fold(d, (0.0, 0.0), |s, x, _| *s = (s.0 + x, s.1 + 1.0), |s| [s.0 / s.1])
+}
+
+/// In two passes, since a sum of squares cancels where the mean is large.
 fn variance(d: &Data) -> Vec<f64> {
-    let step = |s: &mut [f64; 3], x: f64, _| *s = [s[0] + 1.0, s[1] + x, s[2] + x * x];
-    fold(d, [0.0; 3], step, |[count, sum, squares]| [squares / count - (sum / count).powi(2)])
+    let mut states = Vec::from_iter(mean(d).into_iter().map(|mean| [mean, 0.0, 0.0]));
+    for (&x, &label) in d.x.values().iter().zip(d.labels.values()) {
+        if let Some([mean, squares, count]) = states.get_mut((label - 1) as usize) {
+            (*squares, *count) = (*squares + (f64::from(x) - *mean).powi(2), *count + 1.0);
+        }
+    }
+    states.into_iter().map(|[_, squares, count]| squares / count).collect()
+}
+
+/// As NumPy does, it leaves out what is not in the range, and corrects a guess from the width by the edges.
+fn histogram(d: &Data) -> Vec<i64> {
+    let edges: [f64; 9] = std::array::from_fn(|i| i as f64 / 8.0);
+    let step = |counts: &mut [i64; 8], x: f64, _| {
+        if (0.0..=1.0).contains(&x) {
+            let guess = ((x * 8.0) as usize).min(7);
+            counts
+                [guess - usize::from(x < edges[guess]) + usize::from(guess < 7 && x >= edges[guess + 1])] +=
+                1;
+        }
+    };
+    fold(d, [0; 8], step, |counts| counts)
 }
 
 /// Where `sign` times the value is first greatest.
@@ -101,7 +125,7 @@ pub fn add(table: &mut Table) {
     rows! {
         area(), 4, |d| fold(d, 0_i64, |s, _, _| *s += 1, |s| [s]);
         sum_labels(), 8, |d| fold(d, 0.0, |s, x, _| *s += x, |s| [s]);
-        mean(), 8, |d| fold(d, (0.0, 0.0), |s, x, _| *s = (s.0 + x, s.1 + 1.0), |s| [s.0 / s.1]);
+        mean(), 8, mean;
         variance(), 8, variance;
         standard_deviation(), 8, |d| ndarray::Array::from(variance(d)).sqrt();
         minimum(), 8, |d| fold(d, f64::NAN, |s, x, _| *s = s.min(x), |s| [s]);
@@ -109,7 +133,7 @@ pub fn add(table: &mut Table) {
         minimum_position(), 8, |d| position(d, -1.0);
         maximum_position(), 8, |d| position(d, 1.0);
         bounding_box(), 4, boxes;
-        histogram(8, (0.0, 1.0)), 8, |d| fold(d, [0_i64; 8], |s, x, _| s[(x * 8.0) as usize] += 1, |s| s);
+        histogram(8, (0.0, 1.0)), 8, histogram;
         center_of_mass(), 8, |d| {
             let step = |s: &mut [f64; 3], x: f64, [i, j]: [i64; 2]| *s = [s[0] + x, s[1] + x * i as f64, s[2] + x * j as f64];
             fold(d, [0.0; 3], step, |s| [s[1] / s[0], s[2] / s[0]])
