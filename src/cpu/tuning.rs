@@ -68,6 +68,9 @@ pub const VALUES_PER_STATE: usize = 32;
 /// Runs of equal segment keys that average this length are folded as runs.
 pub const LONG_KEY_RUN: usize = 8;
 
+/// The most segments of one row that are finished before the next row starts. Their states fit the L2 cache.
+pub const ROW_SEGMENTS: usize = 1 << 15;
+
 /// The fewest rows and columns that the pairwise loop takes; with fewer, it would mostly compute padding.
 pub const FEWEST_PAIRS: [usize; 2] = [4, 8];
 

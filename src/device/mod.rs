@@ -263,6 +263,26 @@ impl Device {
         self.is_cuda()
     }
 
+    /// Whether its segment loop finds the positions of extrema, and medians, by itself.
+    pub(crate) fn ranks_segments(&self) -> bool {
+        !self.is_cuda()
+    }
+
+    /// Whether a comparison of neighbours is better stored, by a map that needs no indices, than repeated in each fold.
+    pub(crate) fn stores_run_starts(&self) -> bool {
+        !self.is_cuda()
+    }
+
+    /// Whether copying rows in several maps beats one that works out an index for each element.
+    pub(crate) fn copies_in_bands(&self) -> bool {
+        !self.is_cuda()
+    }
+
+    /// Whether the host can read a result with no wait, and so may look at a write's indices before it plans the write.
+    pub(crate) fn shares_host_memory(&self) -> bool {
+        !self.is_cuda()
+    }
+
     /// Whether the last position of a map wins, where several store to one element.
     pub(crate) fn stores_in_order(&self) -> bool {
         !self.is_cuda()

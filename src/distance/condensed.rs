@@ -8,12 +8,19 @@ use crate::dtype::{DType, Element, Scalar, Widen};
 use crate::error::{Result, Site, ensure, error};
 use crate::graph::Lazy;
 use crate::graph::arrange::{concat, integer};
-use crate::layout::checked_size;
+use crate::layout::{Dims, Layout, View, checked_size};
 
 /// The triangle is cut from this many bands of the matrix at most, none thinner than `THINNEST_BAND` rows. Each
 /// starts at the diagonal, so little is worked out twice and the whole matrix is never stored.
 const MOST_BANDS: usize = 16;
 const THINNEST_BAND: usize = 512;
+
+/// Likewise for the matrix that is made from a vector, where a device does that in bands.
+const SQUARE_BANDS: usize = 32;
+const THINNEST_SQUARE_BAND: usize = 64;
+
+/// The sides of such matrices: enough to repay the bands, and few enough that the size of the vector's windows fits.
+const BANDED_SIDES: std::ops::Range<usize> = 256..1 << (usize::BITS / 3 - 1);
 
 /// The distance between each two rows of `x`, in the order (0, 1), (0, 2), .., (1, 2), ..
 ///
@@ -127,10 +134,42 @@ fn square(vector: &Lazy, len: usize) -> Result<Lazy> {
     if len == 0 {
         return Ok(Lazy::full(device, &[1, 1], zero));
     }
-    let columns = Lazy::iota(device, n);
+    if device.copies_in_bands() && BANDED_SIDES.contains(&n) {
+        return square_in_bands(&vector.stored(), n);
+    }
+    Ok(on_diagonal(vector, &Lazy::iota(device, n), n))
+}
+
+/// The block of the `n` by `n` matrix that has these rows, and the same columns.
+fn on_diagonal(vector: &Lazy, columns: &Lazy, n: usize) -> Lazy {
     let rows = columns.expand_dims(1);
-    let (low, high) = (rows.minimum(&columns), rows.maximum(&columns));
+    let (low, high) = (rows.minimum(columns), rows.maximum(columns));
     // On the diagonal this is the place before the row's first, which is in range if negatives count from the end.
     let place = before(&low, n) + high - &low - integer(1);
-    Ok(rows.equal(&columns).select(&Lazy::scalar(zero), &vector.take(&place, 0, None)))
+    rows.equal(columns).select(&vector.constant(0), &vector.take(&place, 0, None))
+}
+
+/// To the right of a band's block on the diagonal, each row is a run of the vector. Those runs are the columns below
+/// the block too.
+fn square_in_bands(vector: &Lazy, n: usize) -> Result<Lazy> {
+    let (all_rows, thickness) =
+        (Lazy::iota(vector.node()?.device()?, n), n.div_ceil(SQUARE_BANDS).max(THINNEST_SQUARE_BAND));
+    let mut parts = Vec::new();
+    for start in (0..n).step_by(thickness) {
+        let end = n.min(start + thickness);
+        let rows = narrow(&all_rows, 1, start, end - start);
+        let at = |width: usize, strides: [usize; 2], offset: usize| Layout {
+            shape: Dims::from_slice(&[end - start, width]),
+            strides: strides.iter().map(|&stride| stride as isize).collect(),
+            offset: offset as isize,
+        };
+        parts.push((on_diagonal(vector, &rows, n), at(end - start, [n, 1], start * n + start)));
+        if end < n {
+            let windows = vector.view(|shape| Ok(View::windows(shape[0], n - end)));
+            let runs = windows.take(&(before(&rows, n) + integer(end - 1) - &rows), 0, None);
+            parts.push((runs.clone(), at(n - end, [n, 1], start * n + end)));
+            parts.push((runs, at(n - end, [1, n], end * n + start)));
+        }
+    }
+    Ok(Lazy::assemble(&[n, n], parts))
 }

@@ -1,7 +1,10 @@
 //! `put` and `add_at`. Duplicate indices are settled before threads store anything, so no result depends on timing.
 
+use std::ops::Range;
+
+use super::arrange::{concat, integer};
 use super::write::Part;
-use super::{Fault, Lazy, data, fetch};
+use super::{Fault, Kind, Lazy, data, fetch};
 use crate::dtype::DType;
 use crate::error::{Result, Site, ensure};
 use crate::layout::{AxisSet, Dims, MAX_RANK, View, checked_size, resolve_axis};
@@ -12,6 +15,9 @@ const WIDE_SLICES: [usize; 2] = [32, 1 << 20];
 
 /// The most reads for each value, padding included, at which gathering slices beats scattering their elements.
 const MOST_READS: usize = 12;
+
+/// From this many values on, a pass over the indices repays itself.
+const MANY_VALUES: usize = 1 << 15;
 
 /// Values, and the positions along an axis that they go to.
 struct Updates {
@@ -26,6 +32,8 @@ struct Updates {
     values: Lazy,
     /// Whether different indices may have different values.
     varies: bool,
+    /// Positions along the axis, outside which no index is.
+    span: Range<usize>,
 }
 
 impl Updates {
@@ -41,9 +49,18 @@ impl Updates {
         let along_picks = values.node()?.shape.iter().rev().skip(target.shape.len() - axis - 1);
         let varies = along_picks.take(picks.shape.len()).any(|&extent| extent != 1);
         let shape = View::replace_axis(&target.shape, axis, &[count]).shape;
-        let indices = indices.placed_on(device).reshape(&[count]);
-        let indices = indices.bound(extent, Some(Fault::Index { axis, extent, site }));
-        Ok(Self { axis, extent, indices, values: values.broadcast_to(&taken).reshape(&shape), shape, varies })
+        let (mut indices, mut span) = (indices.placed_on(device).reshape(&[count]), None);
+        if device.shares_host_memory() && shape.iter().product::<usize>() >= MANY_VALUES {
+            indices = data(&indices)?.into();
+            span = span_of(&indices, extent)?;
+        }
+        // Indices that need no check are not copied, and let the write be in place.
+        let indices = match span {
+            Some(_) => indices.as_index(),
+            None => indices.bound(extent, Some(Fault::Index { axis, extent, site })),
+        };
+        let (values, span) = (values.broadcast_to(&taken).reshape(&shape), span.unwrap_or(0..extent));
+        Ok(Self { axis, extent, indices, values, shape, varies, span })
     }
 
     /// Evaluates and checks the indices, and returns the part of `target` that they pick.
@@ -86,21 +103,27 @@ impl Updates {
 
     /// The sums of the values, in the widest type, at `len` positions along the axis. `groups` says where each goes.
     fn totals(&self, groups: &Lazy, len: usize) -> Lazy {
+        let shape = View::replace_axis(&self.shape, self.axis, &[len]).shape;
+        Lazy::attempt(|| {
+            Ok(self
+                .gathered_totals(groups, len)?
+                .unwrap_or_else(|| self.flat_totals(groups, len).reshape(&shape)))
+        })
+    }
+
+    /// [`Self::totals`] as a vector, straight from a segment loop.
+    fn flat_totals(&self, groups: &Lazy, len: usize) -> Lazy {
         self.indices.then(|node| {
-            if let Some(totals) = self.gathered_totals(groups, len)? {
-                return Ok(totals);
-            }
             let shape = View::replace_axis(&self.shape, self.axis, &[len]).shape;
             let keys = self.pick(&Lazy::position(node.device()?, &shape, (0..shape.len()).collect()), groups);
             let sum = |values: &Lazy| values.segment(Reducer::Sum, &keys, shape.iter().product());
             let dtype = self.values.node()?.dtype.widest();
             let values = self.values.cast(dtype);
-            let totals = if dtype == DType::Complex64 {
+            Ok(if dtype == DType::Complex64 {
                 sum(&values.real()).complex(&sum(&values.imag()))
             } else {
                 sum(&values)
-            };
-            Ok(totals.reshape(&shape))
+            })
         })
     }
 
@@ -145,6 +168,13 @@ impl Updates {
     }
 }
 
+/// From the least of a vector of indices to the greatest, if all are in `0..extent`.
+fn span_of(indices: &Lazy, extent: usize) -> Result<Option<Range<usize>>> {
+    let end = |reducer| indices.reduce(reducer, AxisSet::from_iter([0]), true, None).as_index();
+    let ends = fetch::<i64>(&concat(&[end(Reducer::Min), end(Reducer::Max)], 0)?)?;
+    Ok((ends[0] >= 0 && ends[1] < extent as i64).then(|| ends[0] as usize..ends[1] as usize + 1))
+}
+
 /// `old + totals`, rounded once.
 fn add_totals(old: &Lazy, totals: &Lazy) -> Lazy {
     // Adding an empty total would turn -0.0 into 0.0; subtracting it changes nothing.
@@ -177,9 +207,34 @@ impl Lazy {
         self.write(&part, values)
     }
 
+    /// Writes to this data as a vector, so that the totals are added as they are found and never stored. `span` is all
+    /// of the axis, unless that is the first.
+    fn add_to_span(&mut self, updates: Updates, span: Range<usize>) -> Result<()> {
+        let (shape, size) = (self.node()?.shape.clone(), self.node()?.size());
+        let slice = size / updates.extent;
+        let part = View::narrow(&[size], 0, span.start * slice, span.len() * slice);
+        let groups =
+            if span.start == 0 { updates.indices.clone() } else { &updates.indices - integer(span.start) };
+        *self = self.reshape(&[size]);
+        let sums = add_totals(&self.view(|_| Ok(part.clone())), &updates.flat_totals(&groups, span.len()));
+        drop((updates, groups));
+        let result = self.write(&part.into(), sums);
+        *self = self.reshape(&shape);
+        result
+    }
+
     /// Adds to the entries of this data at `indices` along `axis`, once for each index.
     pub fn add_at(&mut self, indices: Self, values: Self, axis: isize, site: Site) -> Result<()> {
         let mut updates = Updates::new(self, indices, values, axis, site)?;
+        let span = if updates.axis == 0 { updates.span.clone() } else { 0..updates.extent };
+        let (node, size) = (self.node()?, self.node()?.size());
+        if node.device()?.shares_host_memory()
+            && size > 0
+            && span.len() <= updates.count()
+            && matches!(self.reshape(&[size]).node()?.kind, Kind::Data { .. })
+        {
+            return self.add_to_span(updates, span);
+        }
         let (part, sums) = if updates.extent <= updates.count() {
             (self.everything()?, add_totals(self, &updates.totals(&updates.indices, updates.extent)))
         } else {

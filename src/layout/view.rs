@@ -65,6 +65,11 @@ impl View {
         Self::walking(starts, (0..from.len()).map(|i| (if i == axis { len } else { from[i] }, (i, 1))))
     }
 
+    /// Each `width` neighbours of a vector of `len` elements, which is no shorter, as a row.
+    pub fn windows(len: usize, width: usize) -> Self {
+        Self::walking(Dims::from_elem(0, 1), [(len - width + 1, (0, 1)), (width, (0, 1))])
+    }
+
     /// Replaces `axis` with axes of the given extents, all of which stay at its first position.
     pub fn replace_axis(from: &[usize], axis: usize, with: &[usize]) -> Self {
         let kept = |i: usize| (from[i], (i, 1));

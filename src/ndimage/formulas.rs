@@ -47,12 +47,14 @@ pub(super) struct Formulas {
     sum: OnceLock<Lazy>,
     variance: OnceLock<Lazy>,
     extrema: [OnceLock<Lazy>; 2],
+    /// Where those are, if a segment loop was asked to find that by itself.
+    places: [OnceLock<Lazy>; 2],
 }
 
 impl Formulas {
     pub fn new(group: Group, image: &Arc<Image>) -> Self {
-        let (area, sum, variance, extrema) = Default::default();
-        Self { group, image: image.clone(), area, sum, variance, extrema }
+        let (area, sum, variance, extrema, places) = Default::default();
+        Self { group, image: image.clone(), area, sum, variance, extrema, places }
     }
 
     fn count(&self) -> Lazy {
@@ -92,17 +94,27 @@ impl Formulas {
     }
 
     pub fn extremum(&self, reducer: Reducer) -> Lazy {
-        self.unless_empty(&self.exact_extremum(reducer).cast(DType::F64), f64::NAN)
+        self.image.values.then(|image| {
+            let Some(place) = self.places[usize::from(reducer == Reducer::Max)].get() else {
+                return Ok(self.unless_empty(&self.exact_extremum(reducer).cast(DType::F64), f64::NAN));
+            };
+            // Reading one pixel for each region spares two folds.
+            let is_empty = place.equal(&place.constant(i64::MAX));
+            let pixels = self.image.values.reshape(&[image.size()]);
+            let found = pixels.take(&is_empty.select(&place.constant(0), place), 0, None).cast(DType::F64);
+            Ok(is_empty.select(&found.constant(f64::NAN), &found))
+        })
     }
 
     /// The coordinates of the first pixel that holds the extremum.
     pub fn position(&self, reducer: Reducer) -> Result<Vec<Lazy>> {
         let image = self.image.values.node()?;
+        let locator = if reducer == Reducer::Max { Reducer::ArgMax } else { Reducer::ArgMin };
+        let locate = || self.group.fold(locator, &self.image.values);
         let place = if let Group::Masked { .. } = self.group {
-            self.group.fold(
-                if reducer == Reducer::Max { Reducer::ArgMax } else { Reducer::ArgMin },
-                &self.image.values,
-            )
+            locate()
+        } else if image.device()?.ranks_segments() && image.size() > 0 {
+            self.places[usize::from(reducer == Reducer::Max)].get_or_init(|| locate().stored()).clone()
         } else {
             let best = self.group.at_pixels(self.exact_extremum(reducer));
             let values = self.image.values.cast(best.node()?.dtype);
@@ -136,6 +148,11 @@ impl Formulas {
             Group::Keyed { count, .. } if image.size() == 0 => {
                 Lazy::full(image.device()?, &[*count], Scalar::new(f64::NAN))
             }
+            Group::Keyed { keys, count } if image.device()?.ranks_segments() => {
+                let [lower, upper, area] = values.segment_middles(keys, *count);
+                let median = midway(&lower.cast(DType::F64), &upper.cast(DType::F64));
+                return Ok(area.cast(DType::Bool).select(&median, &median.constant(f64::NAN)));
+            }
             Group::Keyed { count, .. } => self.median_by_sorting(*count)?,
         };
         let maximum = self.extremum(Reducer::Max);
@@ -159,8 +176,7 @@ impl Formulas {
             let place = &starts + twice.bitwise_right_shift(&one);
             values.take(&by_slot.take(&place, 0, None), 0, None).cast(DType::F64)
         });
-        let half = lower.constant(0.5);
-        Ok(lower.equal(&upper).select(&lower, &(&lower * &half + &upper * &half)))
+        Ok(midway(&lower, &upper))
     }
 
     pub fn centre(&self) -> Result<Vec<Lazy>> {
@@ -195,4 +211,9 @@ impl Formulas {
     fn unless_empty(&self, result: &Lazy, otherwise: f64) -> Lazy {
         self.area().cast(DType::Bool).select(result, &result.constant(otherwise))
     }
+}
+
+fn midway(lower: &Lazy, upper: &Lazy) -> Lazy {
+    let half = lower.constant(0.5);
+    lower.equal(upper).select(lower, &(lower * &half + upper * &half))
 }

@@ -39,7 +39,7 @@ impl Group {
         })
     }
 
-    /// Any reducer for a `Masked` group, and otherwise `Sum`, `Min` or `Max`. The result's type may be wider.
+    /// Any reducer for a `Masked` group, and otherwise those of the device's segment loop. The result's type may be wider.
     pub fn fold(&self, reducer: Reducer, values: &Lazy) -> Lazy {
         values.then(|node| {
             Ok(match self {
@@ -48,7 +48,10 @@ impl Group {
                     values.cast(node.dtype.working()).reduce(reducer, axes, false, skip.as_ref())
                 }
                 Self::Keyed { keys, count } => {
-                    values.cast(node.dtype.widest()).segment(reducer, keys, *count)
+                    let is_located = matches!(reducer, Reducer::ArgMin | Reducer::ArgMax);
+                    let is_narrow = is_located && node.dtype.working() == DType::F32;
+                    let dtype = if is_narrow { DType::F32 } else { node.dtype.widest() };
+                    values.cast(dtype).segment(reducer, keys, *count)
                 }
             })
         })

@@ -242,7 +242,9 @@ pub fn extrema<T: Element + PartialOrd>(image: impl Operand<T>, regions: &Region
     let all = measure(image, regions);
     let site = Site::here("extrema");
     site.blame(|| all.0.as_ref().map(drop).map_err(Clone::clone))?;
-    let wanted = (all.minimum(), all.maximum(), all.minimum_position(), all.maximum_position());
+    // The positions come first, since the values can be read from there.
+    let positions = (all.minimum_position(), all.maximum_position());
+    let wanted = (all.minimum(), all.maximum(), positions.0, positions.1);
     let (minimum, maximum, minimum_position, maximum_position) = site.blame(|| evaluated(wanted))?;
     Ok(Extrema { minimum, maximum, minimum_position, maximum_position })
 }

@@ -39,6 +39,10 @@ pub(crate) enum LoopShape {
     /// The body's folds go to the segment that their common key names; a key outside the epilogue's one extent
     /// skips the value. The reducers are `Sum`, `Min` and `Max` of `i64`, `u64` or `f64`, and `Sum` of `bool`.
     /// Results must not depend on timing or on the number of threads.
+    ///
+    /// A device that `ranks_segments` also takes `ArgMin` and `ArgMax` of those types and of `f32`, which
+    /// give a row-major position in the body. And it takes, with no other fold, order statistics of one input: `Value`
+    /// and `Next` are either side of the middle, or NaN if any value is, and `Count` is of all the values.
     Segment { epilogue: Box<Nest> },
     /// Matrix products, which a library runs. The body has the extents `[.., m, n, k]`, the operands `[a, b, c]` and
     /// no program. See [`Product`].

@@ -41,6 +41,7 @@ mod random;
 mod rearranged;
 mod repeats;
 mod scans;
+mod segments;
 mod sharing;
 mod sorting;
 mod support;

@@ -40,7 +40,7 @@ macro_rules! with_key {
         $crate::cpu::interpreter::with_word!(@match $dtype.size(), $K, $body, 1 u8, 2 u16, 4 u32, _ u64)
     };
 }
-pub(super) use with_key;
+pub(crate) use with_key;
 
 #[derive(Clone, Copy)]
 pub enum Coding<K> {

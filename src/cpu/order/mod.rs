@@ -1,12 +1,12 @@
 //! The loops in which order matters. Their results do not depend on the number of threads.
 
 mod components;
-mod keys;
+pub(super) mod keys;
 #[cfg(target_arch = "x86_64")]
 mod quick;
 mod relay;
 mod scan;
-mod sorting;
+pub(super) mod sorting;
 mod staging;
 mod zeroed;
 
@@ -76,6 +76,7 @@ fn share_lines(
 unsafe fn sort<K: Key>(body: &Nest, axis: usize, epilogue: &Nest, faults: usize) -> Result<()> {
     let (dtype, length) = (body.folded_type(), body.extents[axis]);
     let (coding, lines) = (Coding::<K>::of(dtype), body.size() / length);
+    let wants_values = body.wants(Statistic::Value);
     let in_place = Staged::result(body, epilogue, &[axis]);
     let values = in_place.clone().map_or_else(|| Staged::new(dtype, body, &[axis]), Ok)?;
     let positions =
@@ -91,10 +92,14 @@ unsafe fn sort<K: Key>(body: &Nest, axis: usize, epilogue: &Nest, faults: usize)
         };
         // SAFETY: as above.
         let lines = values.zip(unsafe { positions.zeroed::<i64>(range) }.chunks_exact_mut(length));
-        if size_of::<K>() <= 4 && length >> 16 >> 16 == 0 {
+        if length >> 16 >> 16 > 0 {
+            sort_positions::<K, u128>(lines, length, coding)
+        } else if size_of::<K>() <= 4 {
             sort_positions::<K, u64>(lines, length, coding)
         } else {
-            sort_positions::<K, u128>(lines, length, coding)
+            lines.into_iter().try_for_each(|(values, positions)| {
+                sort_wide_positions(values, bytemuck::cast_slice_mut(positions), coding, wants_values)
+            })
         }
     })?;
     if in_place.is_some() {
@@ -121,19 +126,69 @@ fn sort_positions<'a, K: Key, W: Key>(
     length: usize,
     coding: Coding<K>,
 ) -> Result<()> {
-    let (words, half) = (Zeroed::<W>::new(length)?, 4 * size_of::<W>());
+    let half = 4 * size_of::<W>();
+    // Words of the positions' size are sorted where those will be.
+    let spare = (size_of::<W>() != size_of::<i64>()).then(|| Zeroed::<W>::new(length)).transpose()?;
     // SAFETY: nothing else has the list.
-    let words = unsafe { words.part(0..length) };
+    let mut spare = spare.as_ref().map(|words| unsafe { words.part(0..length) });
     for (values, positions) in lines {
         let ties = coding.encode_all(values)?;
+        let words = spare.as_deref_mut().unwrap_or_else(|| bytemuck::cast_slice_mut(positions));
         for (position, (word, key)) in words.iter_mut().zip(&*values).enumerate() {
             *word = W::truncate(key.widen() << half | position as u128);
         }
         sorting::sort(words);
-        for ((key, position), word) in values.iter_mut().zip(positions).zip(&*words) {
-            (*key, *position) =
-                (K::truncate(word.widen() >> half), (word.widen() & ((1 << half) - 1)) as i64);
+        for (key, word) in values.iter_mut().zip(words) {
+            (*key, *word) =
+                (K::truncate(word.widen() >> half), W::truncate(word.widen() & ((1 << half) - 1)));
         }
+        for (position, word) in positions.iter_mut().zip(spare.as_deref().unwrap_or_default()) {
+            *position = word.widen() as i64;
+        }
+        coding.decode_all(values, &ties);
+    }
+    Ok(())
+}
+
+/// Like [`sort_positions`] for 64-bit keys, with words that vectors can sort. A word has as many of the key's leading
+/// bits as fit above the position, and words that tie on those are sorted again by the rest.
+fn sort_wide_positions<K: Key>(
+    values: &mut [K],
+    words: &mut [u64],
+    coding: Coding<K>,
+    wants_values: bool,
+) -> Result<()> {
+    let ties = coding.encode_all(values)?;
+    let keys: &mut [u64] = bytemuck::cast_slice_mut(values);
+    let (read, place_bits) = (&*keys, keys.len().next_power_of_two().ilog2());
+    let (least, greatest) = vectorized!(
+        true,
+        read.iter().fold((u64::MAX, 0), |(least, greatest), &key| (key.min(least), key.max(greatest)))
+    );
+    let dropped = place_bits.saturating_sub((greatest - least).leading_zeros());
+    let place = |word: u64| word & ((1 << place_bits) - 1);
+    for ((word, key), position) in words.iter_mut().zip(read).zip(0..) {
+        *word = (key - least) >> dropped << place_bits | position;
+    }
+    sorting::sort(words);
+    if dropped > 0 {
+        for tied in words.chunk_by_mut(|a, b| (a ^ b) >> place_bits == 0).filter(|tied| tied.len() > 1) {
+            for word in &mut *tied {
+                let rest = (read[place(*word) as usize] - least) & ((1 << dropped) - 1);
+                *word = rest << place_bits | place(*word);
+            }
+            if !tied.is_sorted() {
+                sorting::sort(tied);
+            }
+        }
+    }
+    words.iter_mut().for_each(|word| *word = place(*word));
+    if wants_values {
+        let unsorted = Zeroed::<u64>::new(keys.len())?;
+        // SAFETY: nothing else has the list.
+        let unsorted = unsafe { unsorted.part(0..keys.len()) };
+        unsorted.copy_from_slice(keys);
+        keys.iter_mut().zip(words).for_each(|(key, word)| *key = unsorted[*word as usize]);
         coding.decode_all(values, &ties);
     }
     Ok(())

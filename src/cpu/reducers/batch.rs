@@ -71,14 +71,3 @@ impl Batch {
         unsafe { slice::from_raw_parts(register.row(row, self.columns), self.columns) }
     }
 }
-
-/// Where the values of a row go in a segment loop.
-pub struct Segments<'a> {
-    /// Keys outside `0..count` name no segment.
-    pub count: usize,
-    pub keys: &'a [i64],
-    /// Whether each key is one more than the last, and all name segments.
-    pub is_stepping: bool,
-    /// Where each run of equal keys ends, if the runs are long.
-    pub ends: Option<&'a [u32]>,
-}

@@ -200,6 +200,8 @@ impl<T: Ordered + Widen<Wide: Ordered>, const MAX: bool, O: Element> Reducer for
     type State = Candidate<T::Wide>;
     type Output = O;
 
+    const IS_LOCATED: bool = !O::DTYPE.is_complex();
+
     #[inline(always)]
     fn identity() -> Self::State {
         Candidate { value: cast(T::worst::<MAX>()), position: NOWHERE }
@@ -252,6 +254,24 @@ impl<T: Ordered + Widen<Wide: Ordered>, const MAX: bool, O: Element> Reducer for
                 for (index, _) in (block * BLOCK..).zip(values).filter(|(_, value)| leads(**value)) {
                     state = Self::merge(state, row.candidate(index, first + index));
                 }
+            }
+        }
+        state
+    }
+
+    #[inline(always)]
+    fn fold_run(mut state: Self::State, values: &[T], first: usize) -> Self::State {
+        if values.len() >= 2 * BLOCK {
+            return Self::fold_row(state, Row { values, skip: None, keys: None }, first);
+        }
+        if state.position == NOWHERE {
+            state = Candidate { value: cast(values[0]), position: first as i64 };
+        }
+        let mut best: T = cast(state.value);
+        for (position, &value) in (first as i64..).zip(values) {
+            // Most values fail the first test, which is one comparison.
+            if !(if MAX { best.exceeds(value) } else { value.exceeds(best) }) && value.beats::<MAX>(best) {
+                (best, state) = (value, Candidate { value: cast(value), position });
             }
         }
         state

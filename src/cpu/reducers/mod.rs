@@ -3,6 +3,7 @@
 mod batch;
 mod deviance;
 mod extremum;
+mod keys;
 mod monoid;
 mod norm;
 mod power_norm;
@@ -14,9 +15,10 @@ use std::mem::MaybeUninit;
 use std::slice;
 
 use batch::Row;
-pub use batch::{Batch, Register, Segments};
+pub use batch::{Batch, Register};
 use deviance::Deviance;
 use extremum::{Extremum, Located};
+pub use keys::{Keys, Segments};
 pub use monoid::keep_wide;
 use monoid::{OfNan, WithoutNan};
 use norm::Norm;
@@ -46,6 +48,9 @@ trait Reducer: 'static {
     /// Whether rows of two to four values have loops of their own, which vectorise across the rows.
     const IS_LIGHT: bool = false;
 
+    /// Whether its result is a position.
+    const IS_LOCATED: bool = false;
+
     /// The state of no values.
     fn identity() -> Self::State;
 
@@ -58,6 +63,12 @@ trait Reducer: 'static {
 
     /// Folds a row into one state. Without keys, `first` is the position of its first value.
     fn fold_row(state: Self::State, row: Row<Self::Value>, first: usize) -> Self::State;
+
+    /// Likewise for values that come after all those of a state which has mostly seen many.
+    #[inline(always)]
+    fn fold_run(state: Self::State, values: &[Self::Value], first: usize) -> Self::State {
+        Self::fold_row(state, Row { values, skip: None, keys: None }, first)
+    }
 
     /// Folds each column into its own state. Without keys, `first` is the position of the first row.
     fn fold_columns<const N: usize>(states: &mut [Self::State], rows: [Row<Self::Value>; N], first: usize);
@@ -174,9 +185,10 @@ impl<R: Reducer> Untyped for Erased<R> {
     }
 
     unsafe fn fold_segments(&self, states: *mut u8, batch: &Batch, row: usize, segments: &Segments) {
-        let is_taken = const { size_of::<R::Value>() == 8 || matches!(R::Value::DTYPE, DType::Bool) };
-        if const { !(R::IS_FINISHED && R::VECTORIZES) } || !is_taken {
-            unreachable!("segment loops take sums and extrema of 64-bit types, and counts");
+        let is_taken =
+            const { size_of::<R::Value>() == 8 || matches!(R::Value::DTYPE, DType::Bool | DType::F32) };
+        if const { !(R::IS_LOCATED || R::IS_FINISHED && R::VECTORIZES) } || !is_taken {
+            unreachable!("segment loops take sums, extrema and positions of `bool`, `f32` and 64-bit types");
         } else {
             // SAFETY: the trait's contract.
             let (states, row) =

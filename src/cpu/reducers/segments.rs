@@ -5,6 +5,9 @@ use std::{array, slice};
 
 use super::monoid::fold_tree;
 use super::{Reducer, Row, Segments};
+use crate::cpu::lookahead::{prefetch, prefetch_beyond};
+use crate::cpu::scratch::CACHE_LINE;
+use crate::cpu::tuning::PREFETCH_BYTES;
 use crate::dtype::Element;
 
 /// Independent accumulators in a run of floats.
@@ -15,18 +18,30 @@ const OPEN_RUNS: usize = 16;
 
 #[inline(always)]
 pub(super) fn fold<R: Reducer>(states: &mut [R::State], values: &[R::Value], segments: &Segments) {
-    let place = |key: i64| usize::try_from(key as u64).unwrap_or(usize::MAX);
-    if segments.is_stepping {
-        return fold_each::<R>(&mut states[place(segments.keys[0])..][..values.len()], values);
+    if segments.is_stepping && const { !R::IS_LOCATED } {
+        return fold_each::<R>(&mut states[segments.place(0)..][..values.len()], values);
     }
     let Some(ends) = segments.ends else {
-        for (&key, value) in segments.keys.iter().zip(values) {
-            if let Some(state) = states.get_mut(place(key)) {
-                fold_each::<R>(slice::from_mut(state), slice::from_ref(value));
-            }
-        }
-        return;
+        return segments.for_each(
+            states,
+            values,
+            #[inline(always)]
+            |state, value, index| {
+                let row = Row { values: &[value], skip: None, keys: None };
+                R::fold_columns(slice::from_mut(state), [row], segments.position + index);
+            },
+        );
     };
+    if const { R::IS_LOCATED } {
+        return segments.for_each_run(
+            states,
+            #[inline(always)]
+            |state, run| {
+                prefetch(values[run.start..].as_ptr() as usize + PREFETCH_BYTES, 2 * CACHE_LINE);
+                *state = R::fold_run(*state, &values[run.clone()], segments.position + run.start);
+            },
+        );
+    }
     let (mut open, mut start) = ([[R::identity(); LANES]; OPEN_RUNS], 0);
     for ends in ends.chunks(OPEN_RUNS) {
         if const { R::Value::DTYPE.is_inexact() } {
@@ -37,7 +52,7 @@ pub(super) fn fold<R: Reducer>(states: &mut [R::State], values: &[R::Value], seg
             }
         }
         for (&end, &lanes) in ends.iter().zip(&open) {
-            if let Some(state) = states.get_mut(place(segments.keys[start])) {
+            if let Some(state) = states.get_mut(segments.place(start)) {
                 let mut total = [*state];
                 if const { R::Value::DTYPE.is_inexact() } {
                     total[0] = R::merge(*state, fold_tree(lanes, R::merge));
@@ -64,6 +79,10 @@ fn fold_each<R: Reducer>(states: &mut [R::State], values: &[R::Value]) {
 fn fill_lanes<R: Reducer>(out: &mut [R::State; LANES], values: &[R::Value], start: usize) {
     let ((blocks, rest), mut lanes) = (values[start..].as_chunks::<LANES>(), [R::identity(); LANES]);
     for block in blocks {
+        // Wider values mostly come from a register.
+        if const { size_of::<R::Value>() < 8 } {
+            prefetch_beyond(block);
+        }
         fold_each::<R>(&mut lanes, block);
     }
     if let (Some(last), Some(neutral)) = (values.last_chunk::<LANES>(), R::neutral()) {

@@ -117,6 +117,15 @@ impl Lazy {
         })
     }
 
+    /// For each of `count` segments, the values either side of its middle and how many it has. They are NaN if any
+    /// is. The device is one that `ranks_segments`.
+    pub fn segment_middles(&self, keys: &Self, count: usize) -> [Self; 3] {
+        // Keys of their own keep other folds out of the pass.
+        let (values, keys) = (self.comparable(), keys.reusable().copy());
+        [Statistic::Value, Statistic::Next, Statistic::Count]
+            .map(|statistic| values.segment(Reducer::Order(statistic), &keys, count))
+    }
+
     /// How many of these `bool`s hold. It waits for the device.
     pub fn count_true(&self) -> Result<usize> {
         let axes = (0..self.node()?.shape.len()).collect();

@@ -79,6 +79,7 @@ impl Runs {
             differs = differs & previous.isnan().bitwise_invert();
         }
         let starts = differs | Lazy::iota(node.device()?, node.size()).equal(&integer(0));
+        let starts = if node.device()?.stores_run_starts() { data(&starts)?.into() } else { starts };
         Ok(Self { count: starts.count_true()?, starts, sorted })
     }
 
