@@ -2,6 +2,7 @@
 
 mod components;
 pub(super) mod keys;
+mod plain_scan;
 #[cfg(target_arch = "x86_64")]
 mod quick;
 mod relay;

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use num_complex::Complex64;
 
+use super::plain_scan::PlainScan;
 use super::relay::Relay;
 use crate::cpu::folding::compile_epilogue;
 use crate::cpu::interpreter::{Kernel, Machine, Tile};
@@ -25,6 +26,10 @@ pub unsafe fn run(body: &mut Nest, axis: usize, epilogue: &mut Nest, faults: usi
     epilogue.flatten();
     // Sums of `f64` have no digits to spare, and a part of a product may leave the range where the whole does not.
     let may_regroup = !dtype.is_inexact() || (dtype == DType::F32 && !multiplies);
+    // SAFETY: the same contract.
+    if PlainScan::recognise(body, epilogue).is_some_and(|scan| unsafe { scan.run(matrices, may_regroup) }) {
+        return Ok(());
+    }
     let scan = Scan {
         matrices,
         may_regroup,
@@ -132,9 +137,7 @@ impl Scan {
             });
         }
         if columns > TILE {
-            let strips =
-                columns.div_ceil(OPEN_COLUMNS).max(threads.count().div_ceil(count).min(columns / (TILE / 4)));
-            let width = columns.div_ceil(strips);
+            let (strips, width) = strips(self.matrices, threads.count());
             return threads.share(count * strips, TASK.div_ceil(rows * width), &|numbers| {
                 let (mut scanner, mut states) = (scanner(), Vec::new());
                 for (matrix, first) in numbers.map(|number| (number / strips, number % strips * width)) {
@@ -180,9 +183,15 @@ impl Scan {
     }
 }
 
+/// How many strips the columns of each matrix are cut into, and their width.
+pub(super) fn strips(Matrices { count, columns, .. }: Matrices, threads: usize) -> (usize, usize) {
+    let strips = columns.div_ceil(OPEN_COLUMNS).max(threads.div_ceil(count).min(columns / (TILE / 4)));
+    (strips, columns.div_ceil(strips))
+}
+
 /// A leg is four blocks, whose additions overlap. They are not a whole number of pages apart, which would stall loads.
-const BLOCK: usize = 2000;
-const LEG: usize = 4 * BLOCK;
+pub(super) const BLOCK: usize = 2000;
+pub(super) const LEG: usize = 4 * BLOCK;
 
 /// Scans each block on its own, and then adds all that came before it.
 fn scan_leg<S: Copy>(
