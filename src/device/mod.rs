@@ -258,6 +258,11 @@ impl Device {
         self.is_cuda() && results >= 1 << 16 && k <= 8 && m.min(n) <= 8
     }
 
+    /// Whether it has a loop for a product of such integer matrices, and that beats a sum of their terms.
+    pub(crate) fn multiplies_integers(&self, dtype: DType, [m, n, k]: [usize; 3]) -> bool {
+        !self.is_cuda() && dtype.size() >= 4 && m >= 8 && n >= 16 && k >= 8
+    }
+
     /// Whether summing gathered slices beats a segment loop over their elements, whose atomics are a GPU's cost.
     pub(crate) fn gathers_slices(&self) -> bool {
         self.is_cuda()

@@ -39,7 +39,9 @@ impl Lazy {
             let results = checked_size(&shape)?;
             let is_trivial = k == 0 || results == 0 || (m, n) == (1, 1);
             let is_tiny = left.device()?.sums_products([m, n, k], results);
-            let is_plain = !left.dtype.is_inexact() || is_trivial || is_tiny;
+            let has_loop =
+                left.dtype.is_inexact() || left.device()?.multiplies_integers(left.dtype, [m, n, k]);
+            let is_plain = !has_loop || is_trivial || is_tiny;
             let product = if is_plain {
                 let [a, b] = [a, b].map(|factor| factor.cast(left.dtype.working()));
                 with_spare_axis([&a, &b], |[a, b]| Ok(sum_of_terms(a, b)))?

@@ -1,5 +1,6 @@
 //! Matrix products: by `matrixmultiply`, a tile of the result at a time, unless they are too thin to repay its packing.
 
+mod integer;
 mod thin;
 
 use matrixmultiply::CGemmOption::Standard;
@@ -52,6 +53,8 @@ pub(super) unsafe fn run(product: &Product) {
                     DType::F64 => call!(dgemm, 1.0, 0.0),
                     DType::Complex32 => call!(cgemm, [1.0, 0.0], [0.0; 2], Standard, Standard),
                     DType::Complex64 => call!(zgemm, [1.0, 0.0], [0.0; 2], Standard, Standard),
+                    DType::I32 | DType::U32 => integer::multiply::<u32>([m, n, k], [a, b, c]),
+                    DType::I64 | DType::U64 => integer::multiply::<u64>([m, n, k], [a, b, c]),
                     other => unreachable!("no product of {other} is planned on the CPU"),
                 }
             }

@@ -5,7 +5,7 @@ use std::{array, slice};
 
 use num_traits::Float;
 
-use crate::cpu::lookahead::prefetch_beyond;
+use crate::cpu::lookahead::{prefetch, prefetch_beyond};
 use crate::cpu::reducers::keep_wide;
 use crate::cpu::threads::Threads;
 use crate::cpu::tuning::TASK;
@@ -91,6 +91,10 @@ unsafe fn tiny<T: Float, const K: usize, const N: usize>(
     count: usize,
     rows: Range<usize>,
 ) {
+    if const { K == N } && rows == (0..K) && matrices.iter().all(|x| x.strides == [K as isize, 1]) {
+        // SAFETY: the same contract.
+        return unsafe { squares::<T, K>(matrices.map(|x| x.address), steps, count) };
+    }
     for _ in 0..count {
         let [a, b, c] = matrices;
         // SAFETY: the same contract, and the result is row-major.
@@ -98,14 +102,38 @@ unsafe fn tiny<T: Float, const K: usize, const N: usize>(
             let right: [[T; N]; K] = array::from_fn(|k| array::from_fn(|n| element::<T>(b, k, n).read()));
             for row in rows.clone() {
                 let left: [T; K] = array::from_fn(|k| element::<T>(a, row, k).read());
-                let sum = |n: usize| (0..K).fold(T::zero(), |sum, k| sum + left[k] * right[k][n]);
-                element::<T>(c, row, 0).cast::<[T; N]>().write(array::from_fn(sum));
+                element::<T>(c, row, 0).cast::<[T; N]>().write(row_times(left, &right));
             }
         }
         for (matrix, step) in matrices.iter_mut().zip(steps) {
             matrix.address = matrix.address.wrapping_add_signed(step * size_of::<T>() as isize);
         }
     }
+}
+
+/// Likewise for whole row-major squares, which are loaded and stored as vectors.
+///
+/// # Safety
+/// As for [`tiny`].
+unsafe fn squares<T: Float, const K: usize>(addresses: [usize; 3], steps: [isize; 3], count: usize) {
+    vectorized!(true, {
+        for index in 0..count as isize {
+            let at =
+                |i: usize| (addresses[i] as *mut T).wrapping_offset(index * steps[i]).cast::<[[T; K]; K]>();
+            // SAFETY: the same contract.
+            unsafe {
+                let (left, right) = (&*at(0), &*at(1));
+                prefetch_beyond(left);
+                prefetch_beyond(right);
+                at(2).write(array::from_fn(|row| row_times(left[row], right)));
+            }
+        }
+    });
+}
+
+#[inline(always)]
+fn row_times<T: Float, const K: usize, const N: usize>(left: [T; K], right: &[[T; N]; K]) -> [T; N] {
+    array::from_fn(|n| (0..K).fold(T::zero(), |sum, k| sum + left[k] * right[k][n]))
 }
 
 /// # Safety
@@ -185,9 +213,25 @@ unsafe fn sum_columns<T: Float>([a, x, y]: [Matrix; 3], rows: Range<usize>, k: u
             let mut run = start..k.min(start + RUN);
             while run.len() >= 4 {
                 let [p, q, r, s] = array::from_fn(|i| term(run.start + i));
-                for (i, sum) in sums.iter_mut().enumerate() {
-                    *sum = *sum + ((p.0[i] * p.1 + q.0[i] * q.1) + (r.0[i] * r.1 + s.0[i] * s.1));
+                let terms = |[a, b, c, d]: [T; 4]| (a * p.1 + b * q.1) + (c * r.1 + d * s.1);
+                let lines = [p.0, q.0, r.0, s.0];
+                let (blocks, rest) = sums.as_chunks_mut::<LANES>();
+                for (block, sums) in blocks.iter_mut().enumerate() {
+                    for next in run.start + 4..run.start + 8 {
+                        prefetch(
+                            element::<T>(a, rows.start + block * LANES, next) as usize,
+                            size_of_val(sums),
+                        );
+                    }
+                    let of = |line: usize| lines[line].as_chunks::<LANES>().0[block];
+                    let (a, b, c, d) = (of(0), of(1), of(2), of(3));
+                    for (i, sum) in sums.iter_mut().enumerate() {
+                        *sum = *sum + terms([a[i], b[i], c[i], d[i]]);
+                    }
                 }
+                rest.iter_mut()
+                    .zip(blocks.len() * LANES..)
+                    .for_each(|(sum, i)| *sum = *sum + terms(lines.map(|line| line[i])));
                 run.start += 4;
             }
             for (column, factor) in run.map(term) {
