@@ -43,10 +43,7 @@ impl Pattern {
         let fold = body.program.last().filter(|fold| matches!(fold.dtype, DType::F32 | DType::F64))?;
         let Action::Fold { reducer, value, skip: None, .. } = fold.action else { return None };
         let action = |reg: Reg| body.program[reg as usize].action;
-        let arguments = |wanted: &Op, reg| match action(reg) {
-            Action::Apply { op, args: [x, y, _] } if op == wanted => Some([x, y]),
-            _ => None,
-        };
+        let arguments = |wanted: &Op, reg| arguments(body, wanted, reg);
         let difference = |reg| arguments(&op::SEPARATION, reg).or_else(|| arguments(&op::SUBTRACT, reg));
         let magnitude = |reg| difference(arguments(&op::ABS, reg)?[0]);
         let weighted = |reg| {
@@ -72,19 +69,52 @@ impl Pattern {
             },
             _ => return None,
         };
-        let operand =
-            |reg| match if let Action::Cast { value } = action(reg) { action(value) } else { action(reg) } {
-                Action::Load { operand, index: None } => Some(operand),
-                _ => None,
-            };
+        Some((Self::between(body, axes, measure, sides)?, weights))
+    }
+
+    /// Finds `sum((u - v) * (p - q))`, as the sums of squares of `u - v` and of `p - q`.
+    pub fn recognise_twins(body: &Nest, axes: AxisSet) -> Option<[Self; 2]> {
+        let fold = body.program.last().filter(|fold| matches!(fold.dtype, DType::F32 | DType::F64))?;
+        let Action::Fold { reducer: Reducer::Sum, value, skip: None, .. } = fold.action else { return None };
+        let gaps = arguments(body, &op::MULTIPLY, value)?;
+        let [first, second] = gaps.map(|gap| {
+            let sides = arguments(body, &op::SUBTRACT, gap)?;
+            let pattern = Self::between(body, axes, Measure::Squares, sides)?;
+            Some((loaded(body, sides[0])? == pattern.operands[0], pattern))
+        });
+        let (first, second) = (first?, second?);
+        // The product keeps its sign only if both differences are taken the same way round.
+        (first.0 == second.0).then_some([first.1, second.1])
+    }
+
+    /// A measure between two registers, if one holds the rows' points and the other the columns'.
+    fn between(body: &Nest, axes: AxisSet, measure: Measure, sides: [Reg; 2]) -> Option<Self> {
+        let fold = body.program.last()?;
         // A complex magnitude is a float too, but its difference is not.
         let is_real = body.program[sides[0] as usize].dtype == fold.dtype;
-        let (u, v) = (operand(sides[0])?, operand(sides[1])?);
+        let (u, v) = (loaded(body, sides[0])?, loaded(body, sides[1])?);
         let mut kept = body.memory_order(None).into_iter().rev().filter(|&axis| !axes.contains(axis));
         let (columns, rows) = (kept.next()?, kept.next()?);
         let ignores = |operand: u16, axis: usize| body.operands[operand as usize].strides[axis] == 0;
         let operands =
             [[u, v], [v, u]].into_iter().find(|&[u, v]| ignores(u, columns) && ignores(v, rows))?;
-        is_real.then_some((Self { measure, dtype: fold.dtype, operands }, weights))
+        is_real.then_some(Self { measure, dtype: fold.dtype, operands })
+    }
+}
+
+/// The first two arguments of a register's op, if that is the one wanted.
+fn arguments(body: &Nest, wanted: &Op, reg: Reg) -> Option<[Reg; 2]> {
+    match body.program[reg as usize].action {
+        Action::Apply { op, args: [x, y, _] } if op == wanted => Some([x, y]),
+        _ => None,
+    }
+}
+
+/// The operand that a register holds, perhaps after a cast.
+fn loaded(body: &Nest, reg: Reg) -> Option<u16> {
+    let action = |reg: Reg| body.program[reg as usize].action;
+    match if let Action::Cast { value } = action(reg) { action(value) } else { action(reg) } {
+        Action::Load { operand, index: None } => Some(operand),
+        _ => None,
     }
 }

@@ -8,6 +8,7 @@ mod strip;
 mod worker;
 
 use points::Points;
+use smallvec::SmallVec;
 use strip::{PANEL_BYTES, STRIP, Term};
 use worker::{Terms, Worker};
 
@@ -31,7 +32,9 @@ pub unsafe fn run(body: &mut Nest, axes: AxisSet, epilogue: &mut Nest, faults: u
         pairs.rows >= FEWEST_PAIRS[0] && pairs.columns >= FEWEST_PAIRS[1] && pairs.features <= MOST_FEATURES
     };
     let Some(pairs) = Pairwise::recognise(body, axes).filter(suits) else { return Ok(false) };
-    let pattern = Pattern::recognise_weighted(body, axes);
+    let pattern = Pattern::recognise_weighted(body, axes)
+        .map(|(pattern, weights)| (pattern, weights, None))
+        .or_else(|| Pattern::recognise_twins(body, axes).map(|[pattern, twin]| (pattern, None, Some(twin))));
     if pattern.is_none() && !general::suits(&pairs) {
         return Ok(false);
     }
@@ -56,14 +59,18 @@ unsafe fn run_as<T: Term>(
     epilogue: &Nest,
     faults: usize,
     pairs: &Pairwise,
-    (pattern, weights): &(Pattern, Option<u16>),
+    (pattern, weights, twin): &(Pattern, Option<u16>, Option<Pattern>),
 ) {
     let &Pairwise { batches, rows, columns, features, .. } = pairs;
-    let [row_points, column_points] = pattern.operands.map(|operand| &body.operands[operand as usize]);
-    let (row_points, column_points) =
-        (Points::<T>::new(row_points, &body.extents, 0), Points::<T>::new(column_points, &body.extents, 1));
-    let (measure, is_distance) = (pattern.measure, Pairwise::is_distance(body));
-    let mut terms = Terms { measure, is_distance, features, weights: Vec::new() };
+    let [row_points, column_points] = [0, 1].map(|side| {
+        let points = |pattern: &Pattern| {
+            Points::<T>::new(&body.operands[pattern.operands[side] as usize], &body.extents, side)
+        };
+        std::iter::once(pattern).chain(twin).map(points).collect::<SmallVec<[_; 2]>>()
+    });
+    let (measure, has_twins) = (pattern.measure, twin.is_some());
+    let (is_distance, features) = (!has_twins && Pairwise::is_distance(body), features * row_points.len());
+    let mut terms = Terms { measure, is_distance, has_twins, features, weights: Vec::new() };
     if let Some(weights) =
         weights.map(|operand| Points::<T>::new(&body.operands[operand as usize], &body.extents, 0))
     {

@@ -25,6 +25,9 @@ pub trait Term: Element + num_traits::Float + Into<f64> + Pod {
     /// The greater of values that are not negative. As integers, they keep their order and NaN is above them all.
     fn greater<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
 
+    /// Adds the product of two pairs' differences to `total`.
+    fn step_twins<S: Simd>(simd: S, total: Self::Vector<S>, pairs: [Self::Vector<S>; 4]) -> Self::Vector<S>;
+
     /// Adds one feature's term to `total`.
     fn step<S: Simd>(
         simd: S,
@@ -53,6 +56,11 @@ macro_rules! terms {
             #[inline(always)]
             fn greater<S: Simd>(simd: S, a: S::$vector, b: S::$vector) -> S::$vector {
                 cast(simd.$max_bits(cast(a), cast(b)))
+            }
+
+            #[inline(always)]
+            fn step_twins<S: Simd>(simd: S, total: S::$vector, [u, v, p, q]: [S::$vector; 4]) -> S::$vector {
+                simd.$add(total, simd.$mul(simd.$sub(u, v), simd.$sub(p, q)))
             }
 
             #[inline(always)]
@@ -89,6 +97,8 @@ pub struct Strips<'a, T> {
     /// Whole panels.
     pub columns: &'a [T],
     pub features: usize,
+    /// If not 0, how many features further on each has a twin, whose difference its own is multiplied by.
+    pub twin: usize,
     /// One for each feature, or none.
     pub weights: &'a [T],
     pub run: Range<usize>,
@@ -106,11 +116,21 @@ impl<T: Term> Strips<'_, T> {
 
     /// Takes `R` rows and two vectors of columns at a time.
     #[inline(always)]
-    fn sweep<S: Simd, const R: usize, const WEIGHTED: bool>(self, simd: S, measure: Measure) -> bool {
+    fn sweep<S: Simd, const R: usize, const WEIGHTED: bool>(
+        self,
+        simd: S,
+        measure: Measure,
+        twin: usize,
+    ) -> bool {
         let (panel, lanes) = (PANEL_BYTES / size_of::<T>(), size_of::<T::Vector<S>>() / size_of::<T>());
         let Self { rows, columns, features, weights, run, roots, out, .. } = self;
         let (height, width) = (rows.len() / features, columns.len() / features);
-        assert!(height % R == 0 && width % panel == 0 && run.end <= features && out.len() == height * width);
+        assert!(
+            height % R == 0
+                && width % panel == 0
+                && run.end + twin <= features
+                && out.len() == height * width
+        );
         let mut greatest = T::zero().splat(simd);
         for row in (0..height).step_by(R) {
             for column in (0..width).step_by(2 * lanes) {
@@ -124,6 +144,16 @@ impl<T: Term> Strips<'_, T> {
                         let weight = if WEIGHTED { Some(weights[feature].splat(simd)) } else { None };
                         for (i, totals) in totals.iter_mut().enumerate() {
                             let u = rows.get_unchecked((row + i) * features + feature).splat(simd);
+                            if twin != 0 {
+                                let p = rows.get_unchecked((row + i) * features + feature + twin).splat(simd);
+                                let q = columns.as_ptr().add(first + (feature + twin) * panel);
+                                let q: [T::Vector<S>; 2] = q.cast::<[_; 2]>().read_unaligned();
+                                *totals = [
+                                    T::step_twins(simd, totals[0], [u, v[0], p, q[0]]),
+                                    T::step_twins(simd, totals[1], [u, v[1], p, q[1]]),
+                                ];
+                                continue;
+                            }
                             *totals = [
                                 T::step(simd, measure, totals[0], [u, v[0]], weight),
                                 T::step(simd, measure, totals[1], [u, v[1]], weight),
@@ -150,9 +180,9 @@ impl<T: Term> Strips<'_, T> {
     #[inline(always)]
     fn sweep_in_registers<S: Simd, const WEIGHTED: bool>(self, simd: S, measure: Measure) -> bool {
         if const { S::REGISTER_COUNT >= 32 } {
-            self.sweep::<S, STRIP, WEIGHTED>(simd, measure)
+            self.sweep::<S, STRIP, WEIGHTED>(simd, measure, 0)
         } else {
-            self.sweep::<S, { STRIP / 2 }, WEIGHTED>(simd, measure)
+            self.sweep::<S, { STRIP / 2 }, WEIGHTED>(simd, measure, 0)
         }
     }
 }
@@ -162,6 +192,9 @@ impl<T: Term> WithSimd for Strips<'_, T> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> bool {
+        if let twin @ 1.. = self.twin {
+            return self.sweep::<S, { STRIP / 2 }, false>(simd, Measure::Squares, twin);
+        }
         // Each arm is a loop of its own, in which the measure is a constant.
         match (self.measure, self.weights.is_empty()) {
             (Measure::Norm, true) => self.sweep_in_registers::<S, false>(simd, Measure::Norm),

@@ -39,6 +39,9 @@ pub struct Terms<T> {
     pub measure: Measure,
     /// Whether a sum need only be as accurate as `cdist`.
     pub is_distance: bool,
+    /// Whether the second half of the features are the twins of the first. A square is then the product of a
+    /// difference with its twin's.
+    pub has_twins: bool,
     pub features: usize,
     /// One for each feature, or none.
     pub weights: Vec<T>,
@@ -97,27 +100,33 @@ impl<'t, T: Term> Worker<'t, T> {
 
     /// # Safety
     /// The nest has these points, and they are no more than a tile's rows.
-    pub unsafe fn pack_rows(&mut self, points: &Points<T>, batch: usize, rows: Range<usize>) {
-        // SAFETY: the same contract.
-        unsafe { points.copy(batch, rows, self.rows.get().as_mut_ptr(), [self.terms.features, 1]) };
+    pub unsafe fn pack_rows(&mut self, parts: &[Points<T>], batch: usize, rows: Range<usize>) {
+        let features = self.terms.features;
+        for (points, first) in parts.iter().zip([0, features / 2]) {
+            // SAFETY: the same contract.
+            unsafe { points.copy(batch, rows.clone(), self.rows.get()[first..].as_mut_ptr(), [features, 1]) };
+        }
         self.has_tiny[0] = self.terms.has_tiny(self.rows.get());
     }
 
     /// # Safety
     /// The nest has these points, and they are no more than a block.
-    pub unsafe fn pack_columns(&mut self, points: &Points<T>, batch: usize, columns: Range<usize>) {
+    pub unsafe fn pack_columns(&mut self, parts: &[Points<T>], batch: usize, columns: Range<usize>) {
         let panels = self.columns.get().chunks_exact_mut(Self::PANEL * self.terms.features);
         for (panel, start) in panels.zip(columns.clone().step_by(Self::PANEL)) {
             let columns = start..columns.end.min(start + Self::PANEL);
-            // SAFETY: the same contract.
-            unsafe { points.copy(batch, columns, panel.as_mut_ptr(), [1, Self::PANEL]) };
+            for (points, first) in parts.iter().zip([0, panel.len() / 2]) {
+                // SAFETY: the same contract.
+                unsafe { points.copy(batch, columns.clone(), panel[first..].as_mut_ptr(), [1, Self::PANEL]) };
+            }
         }
         self.has_tiny[1] = self.terms.has_tiny(self.columns.get());
     }
 
     /// The fold's results for the first `height` packed rows, and `width` packed columns from `first` on.
     pub fn fold(&mut self, height: usize, first: usize, width: usize) -> Register {
-        let terms @ &Terms { measure, is_distance, features, ref weights } = self.terms;
+        let terms @ &Terms { measure, is_distance, has_twins, features, ref weights } = self.terms;
+        let twin = if has_twins { features / 2 } else { 0 };
         let (padded_height, pitch) = (height.next_multiple_of(STRIP), width.next_multiple_of(Self::PANEL));
         let rows = &self.rows.get()[..padded_height * features];
         let columns = &self.columns.get()[first * features..][..pitch * features];
@@ -135,11 +144,20 @@ impl<'t, T: Term> Worker<'t, T> {
         let fuses = is_distance && measure == Measure::Squares && weights.is_empty();
         let step = if fuses { Measure::Norm } else { measure };
         let (roots, mut is_finite) = (measure == Measure::Norm && features <= run, false);
-        for start in (0..features).step_by(run) {
-            let part = start..features.min(start + run);
-            is_finite =
-                Strips { measure: step, rows, columns, features, weights, run: part, roots, out: partials }
-                    .fold();
+        for start in (0..features - twin).step_by(run) {
+            let part = start..(features - twin).min(start + run);
+            is_finite = Strips {
+                measure: step,
+                rows,
+                columns,
+                features,
+                twin,
+                weights,
+                run: part,
+                roots,
+                out: partials,
+            }
+            .fold();
             match start {
                 0 if is_sum || features > run => update(totals, partials, |_, partial| partial.into()),
                 0 => {}
@@ -151,11 +169,15 @@ impl<'t, T: Term> Worker<'t, T> {
         let terms_at = |index: usize| {
             let (row, column) = (index / pitch, index % pitch);
             let panel = &columns[column / Self::PANEL * Self::PANEL * features + column % Self::PANEL..];
-            (0..features).map(move |k| terms.of(k, rows[row * features + k], panel[k * Self::PANEL]))
+            let pair = move |k: usize| (rows[row * features + k], panel[k * Self::PANEL]);
+            (0..features - twin).map(move |k| {
+                let ((u, v), (p, q)) = (pair(k), pair(k + twin));
+                if has_twins { ((u - v) * (p - q)).into() } else { terms.of(k, u, v) }
+            })
         };
         let partials = &mut partials[..height * pitch];
         if is_sum {
-            let has_signs = measure == Measure::Products || !weights.is_empty();
+            let has_signs = measure == Measure::Products || has_twins || !weights.is_empty();
             let overflowed = move |total: f64| total.is_infinite() | (total.is_nan() & has_signs);
             mend(totals, overflowed, |index| terms_at(index).sum());
             return padded(totals, pitch - width);
