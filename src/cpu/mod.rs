@@ -16,6 +16,7 @@ mod interpreter;
 mod reducers;
 
 mod boxes;
+mod dot;
 mod folding;
 mod tiling;
 
@@ -23,6 +24,7 @@ mod map;
 mod order;
 mod pairwise;
 mod product;
+mod ramp;
 mod reduce;
 mod segment;
 
@@ -64,6 +66,7 @@ pub(crate) unsafe fn run(step: &mut Step, faults: usize, memo: Option<&mut Memo>
     // SAFETY: each loop shape has this function's contract.
     unsafe {
         match &mut step.shape {
+            LoopShape::Map if ramp::Ramp::recognise(body).is_some_and(|ramp| ramp.run()) => {}
             LoopShape::Map => map::run(body, faults),
             LoopShape::Reduce { axes, epilogue } => {
                 if !pairwise::run(body, *axes, epilogue, faults)?

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::dot::Dot;
 use super::folding::{Finisher, Table, compile_epilogue};
 use super::interpreter::{Grid, Kernel, Machine, Tile};
 use super::scratch::Scratch;
@@ -27,8 +28,8 @@ struct Strategy {
 impl Strategy {
     fn new(Reduction { ranks, outer, reduced, inner }: Reduction, body: &Nest) -> Self {
         let (results, reduced) = (outer * inner, reduced.max(1));
-        let size = unbuffered_type(body)
-            .map_or(tile_size(body), |dtype| UNBUFFERED_TILE_BYTES / dtype.size().max(4));
+        let size =
+            unbuffered_type(body).map_or(tile_size(body), |dtype| UNBUFFERED_TILE_BYTES / dtype.size());
         let has_short_rows =
             inner == 1 && (2..=4).contains(&reduced) && body.extents.len() == 2 && is_light(body);
         let along_rows = has_short_rows || (inner < MANY_COLUMNS && reduced >= LONG_REDUCTION.min(results));
@@ -146,6 +147,8 @@ fn is_light(body: &Nest) -> bool {
 pub struct Prepared {
     strategy: Strategy,
     body: Kernel,
+    /// What runs in the place of the body, if it is that.
+    dot: Option<Dot>,
     epilogue: Kernel,
     results: usize,
     reduced: usize,
@@ -166,8 +169,11 @@ impl Prepared {
     /// The body's reduced axes are its last, and there are results.
     pub fn arranged(reduction: Reduction, body: &Nest, epilogue: &Nest, faults: usize) -> Self {
         let (strategy, rank) = (Strategy::new(reduction, body), body.extents.len());
+        let kernel = Kernel::new(body, &strategy.grid(rank - reduction.ranks[1], rank), faults);
+        let is_one_sum = reduction.outer * reduction.inner == 1 && kernel.folds.len() == 1;
         Self {
-            body: Kernel::new(body, &strategy.grid(rank - reduction.ranks[1], rank), faults),
+            body: kernel,
+            dot: (is_one_sum && reduction.reduced >= LONG_ROW).then(|| Dot::recognise(body)).flatten(),
             epilogue: compile_epilogue(epilogue, faults),
             strategy,
             results: reduction.outer * reduction.inner,
@@ -178,13 +184,14 @@ impl Prepared {
     /// See [`Kernel::rebind`].
     pub fn rebind(&mut self, body: &Nest, epilogue: &Nest) {
         self.body.rebind(body);
+        self.dot.iter_mut().for_each(|dot| dot.rebind(body));
         self.epilogue.rebind(epilogue);
     }
 
     /// # Safety
     /// As for `Device::run`, with the nests that it was last given.
     pub unsafe fn run(&self) {
-        let Self { ref strategy, ref body, ref epilogue, results, reduced } = *self;
+        let Self { ref strategy, ref body, ref dot, ref epilogue, results, reduced } = *self;
         let [open, grain] = strategy.task;
         let table = Table::new(&body.folds, open);
         let work = reduced.saturating_mul(body.cost) + epilogue.cost;
@@ -194,8 +201,14 @@ impl Prepared {
             let mut finisher = Finisher::new(&table, epilogue);
             let fold = |machine: &mut Machine, results, values| {
                 let mut block = Scratch::new(table.bytes);
-                // SAFETY: the ranges are inside the nest, and the block has the table's size.
-                unsafe { strategy.fold(machine, &table, block.at(0), results, values) };
+                // SAFETY: the ranges are inside the nest, and the block has the table's size. A dot product's one
+                // state is an `f64`, at its start.
+                unsafe {
+                    match dot {
+                        Some(dot) => block.at(0).cast::<f64>().write(dot.sum(values)),
+                        None => strategy.fold(machine, &table, block.at(0), results, values),
+                    }
+                };
                 block
             };
             let mut machine = Machine::new(body);

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use num_complex::Complex;
 
-use super::monoid::{Monoid, fold_lanes};
+use super::monoid::{Monoid, fold_lanes, keep_wide};
 use super::sum::Widen;
 use super::{Reducer, Row};
 use crate::cpu::lookahead::prefetch_beyond;
@@ -136,6 +136,24 @@ fn extreme_lead<T: Copy, L: Ordered, const MAX: bool>(values: &[T], lead: impl F
     let merge = <Extremum<L, MAX> as Monoid>::merge;
     if const { L::DTYPE.is_inexact() } {
         return fold_lanes(values, L::worst::<MAX>(), lead, merge);
+    }
+    if const { size_of::<T>() == 1 }
+        && let Some(last) = values.last_chunk::<128>()
+    {
+        // Bytes in the same order. A value may count twice, so the last block covers what the others leave.
+        let flip = if matches!(L::DTYPE, DType::I8) { 0x80 } else { 0 };
+        let merge = |a: u8, b: u8| if MAX { a.max(b) } else { a.min(b) };
+        let byte = |value: T| cast::<L, u8>(lead(value)) ^ flip;
+        let mut lanes = [0; 128];
+        for i in 0..lanes.len() {
+            lanes[i] = byte(last[i]);
+        }
+        for block in values.as_chunks::<128>().0 {
+            for i in 0..lanes.len() {
+                lanes[i] = merge(lanes[i], byte(block[i]));
+            }
+        }
+        return cast(keep_wide(lanes).into_iter().fold(<u8 as Ordered>::worst::<MAX>(), merge) ^ flip);
     }
     if const { matches!(L::DTYPE, DType::Bool) } {
         let count: u32 = values.iter().map(|&value| cast::<L, u32>(lead(value))).sum();
@@ -279,6 +297,12 @@ impl<T: Ordered + Widen<Wide: Ordered>, const MAX: bool, O: Element> Reducer for
 
     #[inline(always)]
     fn fold_columns<const N: usize>(states: &mut [Self::State], rows: [Row<T>; N], first: usize) {
+        if const { matches!(T::DTYPE, DType::F32 | DType::F64) }
+            && rows[0].keys.is_none()
+            && rows[0].skip.is_some()
+        {
+            return Self::fold_columns_with_skips(states, rows, first);
+        }
         if rows[0].keys.is_some() || rows[0].skip.is_some() {
             return Self::fold_marked_columns(states, &rows, first);
         }
@@ -301,6 +325,35 @@ impl<T: Ordered + Widen<Wide: Ordered>, const MAX: bool, O: Element> Reducer for
 }
 
 impl<T: Ordered + Widen<Wide: Ordered>, const MAX: bool, O: Element> Located<T, MAX, O> {
+    /// For rows that are in order, and all have values to skip.
+    #[inline(always)]
+    fn fold_columns_with_skips<const N: usize>(
+        states: &mut [Candidate<T::Wide>],
+        rows: [Row<T>; N],
+        first: usize,
+    ) {
+        const NONE: u32 = u32::MAX;
+        let skips = rows.map(|row| &row.skip.unwrap_or_default()[..states.len()]);
+        let rows = rows.map(|row| &row.values[..states.len()]);
+        for i in 0..states.len() {
+            let (mut best, mut place) = (T::worst::<MAX>(), NONE);
+            for index in 0..N {
+                // SAFETY: all the rows have been cut to the length of the states.
+                let (value, skips) =
+                    unsafe { (*rows[index].get_unchecked(i), *skips[index].get_unchecked(i)) };
+                let wins = !skips & (value.beats::<MAX>(best) | (place == NONE));
+                best = select_unpredictable(wins, value, best);
+                place = select_unpredictable(wins, index as u32, place);
+            }
+            let (state, value): (_, T::Wide) = (states[i], cast(best));
+            let wins = (place != NONE) & (value.beats::<MAX>(state.value) | (state.position == NOWHERE));
+            states[i] = Candidate {
+                value: select_unpredictable(wins, value, state.value),
+                position: select_unpredictable(wins, first as i64 + i64::from(place), state.position),
+            };
+        }
+    }
+
     /// For rows with keys or values to skip.
     #[inline(never)]
     fn fold_marked_columns(states: &mut [Candidate<T::Wide>], rows: &[Row<T>], first: usize) {

@@ -25,6 +25,7 @@ use norm::Norm;
 pub use norm::norm;
 use num_complex::{Complex32, Complex64};
 use power_norm::PowerNorm;
+pub use sum::sum_of_products;
 use sum::{Product, Sum};
 
 use super::lookahead::prefetch;
@@ -259,6 +260,7 @@ pub fn find(kind: Kind, dtype: DType) -> Option<&'static dyn Untyped> {
 pub fn find_without_nan(kind: Kind, dtype: DType) -> Option<&'static dyn Untyped> {
     match kind {
         Kind::Sum => among!(dtype, [f32, f64], T => WithoutNan<Sum<T>>),
+        Kind::Product => among!(dtype, [f32], T => WithoutNan<Product<T>>),
         Kind::Min => among!(dtype, [f32, f64], T => WithoutNan<Extremum<T, false>>),
         Kind::Max => among!(dtype, [f32, f64], T => WithoutNan<Extremum<T, true>>),
         Kind::Deviance => among!(dtype, [f32, f64], T => Deviance<T, true>),

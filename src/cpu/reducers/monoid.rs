@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use super::extremum::Ordered;
 use super::{Reducer, Row};
-use crate::cpu::lookahead::prefetch_beyond;
+use crate::cpu::lookahead::{prefetch, prefetch_beyond};
 use crate::dtype::{DType, Element};
 
 /// Independent accumulators in a run. The number is fixed, so that results are the same on every CPU.
@@ -31,7 +31,13 @@ pub trait Monoid: 'static {
 
     #[inline(always)]
     fn fold(values: &[Self::Value]) -> Self::State {
-        fold_lanes(values, Self::lift(Self::neutral()), Self::lift, Self::merge)
+        Self::fold_lifted(values, Self::lift)
+    }
+
+    /// Folds with another `lift`.
+    #[inline(always)]
+    fn fold_lifted(values: &[Self::Value], lift: impl Fn(Self::Value) -> Self::State) -> Self::State {
+        fold_lanes(values, Self::lift(Self::neutral()), lift, Self::merge)
     }
 }
 
@@ -114,6 +120,11 @@ impl<M: Monoid<Value: Ordered>> Monoid for WithoutNan<M> {
     fn finish(state: M::State) -> M::Output {
         M::finish(state)
     }
+
+    #[inline(always)]
+    fn fold(values: &[M::Value]) -> M::State {
+        M::fold_lifted(values, Self::lift)
+    }
 }
 
 /// A monoid over whether floats are NaN, or with `IS` false whether they are not. NaN is its neutral value.
@@ -192,13 +203,34 @@ impl<M: Monoid> Reducer for M {
 
     #[inline(always)]
     fn fold_columns<const N: usize>(states: &mut [M::State], rows: [Row<M::Value>; N], _: usize) {
-        let rows = rows.map(|row| &row.values[..states.len()]);
-        for i in 0..states.len() {
-            let mut column = M::lift(rows[0][i]);
-            for row in &rows[1..] {
-                column = M::merge(column, M::lift(row[i]));
+        let (rows, mut done) = (rows.map(|row| &row.values[..states.len()]), 0);
+        if const { N > 1 && size_of::<M::Value>() >= 4 } {
+            // Several short streams are more than the CPU foresees, so each block asks for its part of the next rows.
+            let ahead = (rows[1].as_ptr() as usize).wrapping_sub(rows[0].as_ptr() as usize).wrapping_mul(N);
+            for states in states.as_chunks_mut::<COLUMNS>().0 {
+                let mut blocks = rows;
+                for block in &mut blocks {
+                    *block = &block[done..done + COLUMNS];
+                    prefetch((block.as_ptr() as usize).wrapping_add(ahead), size_of_val(*block));
+                }
+                fold_across::<M, N>(states, blocks);
+                done += COLUMNS;
             }
-            states[i] = M::merge(states[i], column);
         }
+        fold_across::<M, N>(&mut states[done..], rows.map(|row| &row[done..]));
+    }
+}
+
+/// Columns that are folded between two requests for memory.
+const COLUMNS: usize = 64;
+
+#[inline(always)]
+fn fold_across<M: Monoid, const N: usize>(states: &mut [M::State], rows: [&[M::Value]; N]) {
+    for i in 0..states.len() {
+        let mut column = M::lift(rows[0][i]);
+        for row in &rows[1..] {
+            column = M::merge(column, M::lift(row[i]));
+        }
+        states[i] = M::merge(states[i], column);
     }
 }

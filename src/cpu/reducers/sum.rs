@@ -7,6 +7,7 @@ use num_complex::{Complex32, Complex64};
 use super::monoid::{Monoid, fold_lanes, fold_tree, keep_wide};
 use crate::cpu::lookahead::prefetch_beyond;
 use crate::dtype::{DType, Element, cast};
+use crate::op::lanes::vectorized;
 
 /// A type with a 64-bit one of the same kind.
 pub trait Widen: Element {
@@ -104,6 +105,27 @@ fn sum_parts(parts: &[f32]) -> Complex64 {
     rest.as_chunks().0.iter().fold(sum, |sum, &[re, im]| sum + Complex64::new(re.into(), im.into()))
 }
 
+/// Each product is rounded to `T`, as if it had been stored. The vectors have one length.
+pub fn sum_of_products<T: Element + num_traits::Float>([x, y]: [&[T]; 2]) -> f64 {
+    vectorized!(true, {
+        let ((x, x_rest), (y, y_rest)) = (x.as_chunks::<32>(), y.as_chunks::<32>());
+        let mut lanes = [0.0; 32];
+        for (x, y) in x.iter().zip(y) {
+            prefetch_beyond(x);
+            prefetch_beyond(y);
+            for i in 0..lanes.len() {
+                lanes[i] += cast::<T, f64>(x[i] * y[i]);
+            }
+        }
+        let lanes = keep_wide(lanes);
+        let eight = std::array::from_fn(|i| (lanes[i] + lanes[i + 8]) + (lanes[i + 16] + lanes[i + 24]));
+        x_rest
+            .iter()
+            .zip(y_rest)
+            .fold(fold_tree(eight, |a, b| a + b), |sum, (&x, &y)| sum + cast::<T, f64>(x * y))
+    })
+}
+
 pub struct Product<T>(PhantomData<T>);
 
 impl<T: Widen> Monoid for Product<T> {
@@ -112,7 +134,8 @@ impl<T: Widen> Monoid for Product<T> {
     type Output = T::Wide;
 
     const IS_FINISHED: bool = true;
-    const VECTORIZES: bool = false;
+    /// Four neighbouring `f32`s can be multiplied on their own, since that never leaves the range of `f64`.
+    const VECTORIZES: bool = matches!(T::DTYPE, DType::F32);
 
     #[inline(always)]
     fn neutral() -> T {
@@ -135,7 +158,20 @@ impl<T: Widen> Monoid for Product<T> {
 
     /// In order: lanes would part large factors from the small ones that alternate with them, and overflow.
     #[inline(always)]
-    fn fold(values: &[T]) -> T::Wide {
-        values.iter().fold(cast(1_u8), |state, &value| T::multiply(state, cast(value)))
+    fn fold_lifted(mut values: &[T], lift: impl Fn(T) -> T::Wide) -> T::Wide {
+        let mut state = cast(1_u8);
+        if const { <Self as Monoid>::VECTORIZES } {
+            let blocks;
+            (blocks, values) = values.as_chunks::<64>();
+            for block in blocks {
+                prefetch_beyond(block);
+                let mut fours = [state; 16];
+                for (four, &[a, b, c, d]) in fours.iter_mut().zip(block.as_chunks().0) {
+                    *four = T::multiply(T::multiply(lift(a), lift(b)), T::multiply(lift(c), lift(d)));
+                }
+                state = keep_wide(fours).into_iter().fold(state, T::multiply);
+            }
+        }
+        values.iter().fold(state, |state, &value| T::multiply(state, lift(value)))
     }
 }
