@@ -9,6 +9,7 @@ mod cdist_shapes;
 mod cdist_whole;
 mod center_of_mass;
 mod components;
+mod cpu_loops;
 mod create;
 mod custom;
 mod display;
