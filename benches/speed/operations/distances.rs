@@ -25,13 +25,14 @@ fn squares(u: &[f32], v: &[f32]) -> f32 {
     sum(u, v, |u, v| (u - v).powi(2))
 }
 
-/// One less the cosine of the angle, after `centre` has changed each set.
-fn cosine(d: &Data, centre: fn(&Array2<f32>) -> Array2<f32>) -> Array2<f32> {
+/// One less the cosine of the angle, after `centre` has changed each set. In `f32`, centring and long products
+/// would miss the promised 1e-6, and the result could be negative.
+fn cosine(d: &Data, centre: fn(&Array2<f64>) -> Array2<f64>) -> Array2<f32> {
     let [a, b] = d.points.each_ref().map(|points| {
-        let points = centre(&points.host);
+        let points = centre(&points.host.mapv(f64::from));
         &points / &points.pow2().sum_axis(Axis(1)).sqrt().insert_axis(Axis(1))
     });
-    1.0 - a.dot(&b.t())
+    a.dot(&b.t()).mapv(|cosine| (1.0 - cosine).clamp(0.0, 2.0) as f32)
 }
 
 /// How often both are true, only the first, only the second, and neither.
@@ -107,7 +108,7 @@ fn metrics(table: &mut Table) {
         Cityblock on points, |u, v| sum(u, v, |u, v| (u - v).abs());
         Chebyshev on points, |u, v| u.iter().zip(v).map(|(u, v)| (u - v).abs()).fold(0.0, f32::max);
         Minkowski(2.5) on points, |u, v| sum(u, v, |u, v| (u - v).abs().powf(2.5)).powf(0.4);
-        Canberra on points, |u, v| sum(u, v, |u, v| (u - v).abs() / (u.abs() + v.abs()));
+        Canberra on points, |u, v| sum(u, v, |u, v| if u == v { 0.0 } else { (u - v).abs() / (u.abs() + v.abs()) });
         BrayCurtis on points, |u, v| sum(u, v, |u, v| (u - v).abs()) / sum(u, v, |u, v| (u + v).abs());
         JensenShannon on points, |u, v| {
             let (s, t): (f32, f32) = (u.iter().sum(), v.iter().sum());
@@ -126,7 +127,7 @@ fn metrics(table: &mut Table) {
         |metric, options: Options| move |d: &Data| cdist_with(&*d.points[0], &*d.points[1], metric, &options);
     table.row("cdist/cosine", 0, between(Metric::Cosine, Options::default()), |d| cosine(d, Array2::clone));
     table.row("cdist/correlation", 0, between(Metric::Correlation, Options::default()), |d| {
-        cosine(d, |x| x - x.sum_axis(Axis(1)).insert_axis(Axis(1)) / FEATURES as f32)
+        cosine(d, |x| x - x.sum_axis(Axis(1)).insert_axis(Axis(1)) / FEATURES as f64)
     });
     table.row(
         "cdist/seuclidean",

@@ -73,13 +73,25 @@ pub fn add(table: &mut Table) {
     fn sum<T: ndarray::LinalgScalar>(x: &Array2<T>, axis: Option<usize>) -> Vec<T> {
         axis.map_or_else(|| vec![x.sum()], |axis| x.sum_axis(Axis(axis)).to_vec())
     }
-    let mean = |x: &Array2<f32>, axis: Option<usize>| {
-        ndarray::Array::from(sum(x, axis)) / axis.map_or(x.len(), |axis| x.shape()[axis]) as f32
+    // One running `f32` total for each column would drift past the 1e-6 that a sum promises.
+    let sum_f32 = |x: &Array2<f32>, axis| match axis {
+        Some(0) => fold(x, axis, 0.0, |s: f64, x| s + f64::from(x), |s| s as f32),
+        _ => sum(x, axis),
+    };
+    let sum_c32 = |x: &Array2<Complex32>, axis| match axis {
+        Some(0) => {
+            let add = |s: Complex64, x: Complex32| s + Complex64::new(x.re.into(), x.im.into());
+            fold(x, axis, Complex64::ZERO, add, |s| Complex32::new(s.re as f32, s.im as f32))
+        }
+        _ => sum(x, axis),
+    };
+    let mean = move |x: &Array2<f32>, axis: Option<usize>| {
+        ndarray::Array::from(sum_f32(x, axis)) / axis.map_or(x.len(), |axis| x.shape()[axis]) as f32
     };
     const NONE: Moments = (0.0, 0.0, 0.0);
     const LOW: f32 = f32::NEG_INFINITY;
     rows! {
-        "", 4, |d| d.x => sum(), sum;
+        "", 4, |d| d.x => sum(), sum_f32;
         "", 4, |d| d.nans => nansum(), by!(0.0, skipping!(|s: f64, x| s + f64::from(x)));
         "", 4, |d| d.factors => prod(), by!(1.0, |s: f64, x: f32| s * f64::from(x));
         "", 4, |d| d.factors => nanprod(), by!(1.0, skipping!(|s: f64, x| s * f64::from(x)));
@@ -103,7 +115,7 @@ pub fn add(table: &mut Table) {
         "", 1, |d| d.mask => count_nonzero(), by!(0, |s, x: bool| s + i64::from(x));
         "f64/", 8, |d| d.f64[0] => sum(), sum;
         "f16/", 2, |d| d.f16[0] => mean(), by!(NONE, |s, x: f16| moments(s, x.into()), |s| s.1 / s.0);
-        "c32/", 8, |d| d.c32[0] => sum(), sum;
+        "c32/", 8, |d| d.c32[0] => sum(), sum_c32;
         "i32/", 4, |d| d.i32[0] => sum(), by!(0, |s, x: i32| s + i64::from(x));
         "u8/", 1, |d| d.u8[0] => max(), by!(0, u8::max);
     }
