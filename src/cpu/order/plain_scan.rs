@@ -225,7 +225,7 @@ impl<T: Element + num_traits::Float, M: Fn(f64, f64) -> f64 + Copy + Sync> Typed
             for first in (0..BLOCK).step_by(PIECE) {
                 let done = start + LINES * first;
                 self.expect([done + LEG, done], LINES * PIECE);
-                for index in first..first + PIECE {
+                for index in (0..PIECE).map(|i| first + i) {
                     for (line, state) in states.iter_mut().enumerate() {
                         // SAFETY: the type's contract.
                         blocks[line][index] = unsafe { self.step(state, start + line * BLOCK + index) };

@@ -335,7 +335,7 @@ impl<T: Ordered + Widen<Wide: Ordered>, const MAX: bool, O: Element> Located<T, 
         const NONE: u32 = u32::MAX;
         let skips = rows.map(|row| &row.skip.unwrap_or_default()[..states.len()]);
         let rows = rows.map(|row| &row.values[..states.len()]);
-        for i in 0..states.len() {
+        for (i, state) in states.iter_mut().enumerate() {
             let (mut best, mut place) = (T::worst::<MAX>(), NONE);
             for index in 0..N {
                 // SAFETY: all the rows have been cut to the length of the states.
@@ -345,9 +345,9 @@ impl<T: Ordered + Widen<Wide: Ordered>, const MAX: bool, O: Element> Located<T, 
                 best = select_unpredictable(wins, value, best);
                 place = select_unpredictable(wins, index as u32, place);
             }
-            let (state, value): (_, T::Wide) = (states[i], cast(best));
+            let value: T::Wide = cast(best);
             let wins = (place != NONE) & (value.beats::<MAX>(state.value) | (state.position == NOWHERE));
-            states[i] = Candidate {
+            *state = Candidate {
                 value: select_unpredictable(wins, value, state.value),
                 position: select_unpredictable(wins, first as i64 + i64::from(place), state.position),
             };
