@@ -16,7 +16,7 @@ const MOST_BANDS: usize = 16;
 const THINNEST_BAND: usize = 512;
 
 /// Likewise for the matrix that is made from a vector, where a device does that in bands.
-const SQUARE_BANDS: usize = 32;
+const SQUARE_BANDS: usize = 16;
 const THINNEST_SQUARE_BAND: usize = 64;
 
 /// The sides of such matrices: enough to repay the bands, and few enough that the size of the vector's windows fits.
@@ -158,17 +158,18 @@ fn square_in_bands(vector: &Lazy, n: usize) -> Result<Lazy> {
     for start in (0..n).step_by(thickness) {
         let end = n.min(start + thickness);
         let rows = narrow(&all_rows, 1, start, end - start);
-        let at = |width: usize, strides: [usize; 2], offset: usize| Layout {
-            shape: Dims::from_slice(&[end - start, width]),
-            strides: strides.iter().map(|&stride| stride as isize).collect(),
-            offset: offset as isize,
+        let mut place = |block: Lazy, row: usize, column: usize| -> Result<()> {
+            let (shape, strides) = (block.node()?.shape.clone(), Dims::from_slice(&[n as isize, 1]));
+            parts.push((block, Layout { shape, strides, offset: (row * n + column) as isize }));
+            Ok(())
         };
-        parts.push((on_diagonal(vector, &rows, n), at(end - start, [n, 1], start * n + start)));
+        place(on_diagonal(vector, &rows, n), start, start)?;
         if end < n {
             let windows = vector.view(|shape| Ok(View::windows(shape[0], n - end)));
-            let runs = windows.take(&(before(&rows, n) + integer(end - 1) - &rows), 0, None);
-            parts.push((runs.clone(), at(n - end, [n, 1], start * n + end)));
-            parts.push((runs, at(n - end, [1, n], end * n + start)));
+            let runs =
+                windows.take(&(before(&rows, n) + integer(end - 1) - &rows).stored(), 0, None).stored();
+            place(runs.view(|shape| View::permute(shape, &[1, 0])), end, start)?;
+            place(runs, start, end)?;
         }
     }
     Ok(Lazy::assemble(&[n, n], parts))

@@ -1,10 +1,11 @@
 //! `put` and `add_at`. Duplicate indices are settled before threads store anything, so no result depends on timing.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::arrange::{concat, integer};
 use super::write::Part;
-use super::{Fault, Kind, Lazy, data, fetch};
+use super::{Fault, Kind, Lazy, Node, data, fetch};
 use crate::dtype::DType;
 use crate::error::{Result, Site, ensure};
 use crate::layout::{AxisSet, Dims, MAX_RANK, View, checked_size, resolve_axis};
@@ -49,11 +50,14 @@ impl Updates {
         let along_picks = values.node()?.shape.iter().rev().skip(target.shape.len() - axis - 1);
         let varies = along_picks.take(picks.shape.len()).any(|&extent| extent != 1);
         let shape = View::replace_axis(&target.shape, axis, &[count]).shape;
-        let (mut indices, mut span) = (indices.placed_on(device).reshape(&[count]), None);
-        if device.shares_host_memory() && shape.iter().product::<usize>() >= MANY_VALUES {
-            indices = data(&indices)?.into();
-            span = span_of(&indices, extent)?;
-        }
+        let (indices, span) = if device.shares_host_memory() && shape.iter().product::<usize>() >= MANY_VALUES
+        {
+            let indices = Lazy::from(data(&unwidened(picks).placed_on(device).reshape(&[count]))?);
+            let span = span_of(&indices, extent)?;
+            (indices, span)
+        } else {
+            (indices.placed_on(device).reshape(&[count]), None)
+        };
         // Indices that need no check are not copied, and let the write be in place.
         let indices = match span {
             Some(_) => indices.as_index(),
@@ -165,6 +169,19 @@ impl Updates {
         aligned[..2].copy_from_slice(&[len, largest]);
         let skip = is_padding.reshape(&aligned);
         Ok(Some(swapped(&terms.reduce(Reducer::Sum, AxisSet::from_iter([axis + 1]), false, Some(&skip)))))
+    }
+}
+
+/// These indices in the narrower type that they were cast from, if any.
+fn unwidened(indices: &Arc<Node>) -> Lazy {
+    let is_whole = |dtype: DType| !dtype.is_inexact() && dtype != DType::Bool;
+    match (&indices.kind, &indices.inputs[..]) {
+        (Kind::Cast, [source])
+            if indices.dtype == DType::I64 && is_whole(source.dtype) && source.dtype.size() < 8 =>
+        {
+            source.clone().into()
+        }
+        _ => indices.clone().into(),
     }
 }
 
