@@ -66,7 +66,7 @@ pub(crate) unsafe fn run(step: &mut Step, faults: usize, memo: Option<&mut Memo>
     // SAFETY: each loop shape has this function's contract.
     unsafe {
         match &mut step.shape {
-            LoopShape::Map if ramp::Ramp::recognise(body).is_some_and(|ramp| ramp.run()) => {}
+            LoopShape::Map if ramp::run(body) => {}
             LoopShape::Map => map::run(body, faults),
             LoopShape::Reduce { axes, epilogue } => {
                 if !pairwise::run(body, *axes, epilogue, faults)?

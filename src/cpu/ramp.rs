@@ -12,7 +12,18 @@ use crate::op::{self, Op};
 use crate::plan::Nest;
 use crate::program::{Action, Reg};
 
-pub struct Ramp {
+/// Runs a map if it is a long one of this kind, and says whether it was.
+///
+/// # Safety
+/// As for `Device::run`.
+#[inline]
+pub unsafe fn run(nest: &Nest) -> bool {
+    // SAFETY: the same contract.
+    matches!(*nest.extents, [len] if len > DIRECT_POSITIONS)
+        && Ramp::recognise(nest).is_some_and(|ramp| unsafe { ramp.run() })
+}
+
+struct Ramp {
     address: usize,
     len: usize,
     start: Scalar,
@@ -24,11 +35,11 @@ pub struct Ramp {
 }
 
 impl Ramp {
-    #[inline]
-    pub fn recognise(nest: &Nest) -> Option<Self> {
+    #[inline(never)]
+    fn recognise(nest: &Nest) -> Option<Self> {
         let (&[len], Some(store)) = (&nest.extents[..], nest.program.last()) else { return None };
         let Action::Store { operand: target, index: None, value } = store.action else { return None };
-        if len <= DIRECT_POSITIONS || nest.operands.iter().any(|operand| *operand.strides != [1]) {
+        if nest.operands.iter().any(|operand| *operand.strides != [1]) {
             return None;
         }
         let action = |reg: Reg| nest.program[reg as usize].action;
@@ -71,7 +82,8 @@ impl Ramp {
     ///
     /// # Safety
     /// As for `Device::run`, with the nest that it was recognised in.
-    pub unsafe fn run(&self) -> bool {
+    #[inline(never)]
+    unsafe fn run(&self) -> bool {
         use DType::*;
         // SAFETY: the same contract, and integers of either sign wrap to the same bits.
         unsafe {
