@@ -179,7 +179,7 @@ impl Formula {
             }
             _ => match &self.scales {
                 Some(scales) => ((points.cast(DType::F64) * scales).cast(self.dtype), None),
-                None => (points, None),
+                None => return Points { features: points, extra: None },
             },
         };
         Points { features, extra }.map(Lazy::stored)
@@ -201,7 +201,7 @@ impl Formula {
             self.weights.as_ref().map(|weights| change(weights).cast(dtype).stored().expand_dims(-2))
         };
         let scaled =
-            |terms: Lazy, change| weights(change).map_or_else(|| terms.clone(), |weights| &terms * weights);
+            |terms: Lazy, change| if let Some(weights) = weights(change) { terms * weights } else { terms };
         let weighted = |terms: Lazy| scaled(terms, Lazy::clone);
         let sum = |terms: Lazy| fold(&terms, Reducer::Sum, 1, false);
         let distances = match self.metric {
@@ -255,7 +255,11 @@ impl Formula {
             }
             Dice | Jaccard | RogersTanimoto | RussellRao | SokalSneath | Yule => self.of_counts(u, v),
         };
-        distances.cast(self.dtype)
+        if distances.node().is_ok_and(|node| node.dtype == self.dtype) {
+            distances
+        } else {
+            distances.cast(self.dtype)
+        }
     }
 
     fn minkowski(&self, norm: PowerNorm, gaps: &Lazy) -> Lazy {

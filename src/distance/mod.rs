@@ -103,7 +103,7 @@ fn check_shapes(a: &[usize], b: &[usize]) -> Result<()> {
     let (ours, theirs) = (a[a.len() - 1], b[b.len() - 1]);
     ensure!(ours == theirs, Shape, "shapes {a:?} and {b:?} have {ours} and {theirs} features");
     ensure!(
-        broadcast_shapes(&a[..a.len() - 2], &b[..b.len() - 2]).is_ok(),
+        a.len().min(b.len()) == 2 || broadcast_shapes(&a[..a.len() - 2], &b[..b.len() - 2]).is_ok(),
         Shape,
         "the batch axes of shapes {a:?} and {b:?} do not broadcast"
     );

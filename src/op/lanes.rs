@@ -139,12 +139,14 @@ unsafe fn fill<T: Element, U, const N: usize>(
     out: &mut [MaybeUninit<U>],
     mut body: impl FnMut([T; N]) -> U,
 ) {
-    for (i, out) in out.iter_mut().enumerate() {
+    // An iterator would test each address for null once `pulp` has passed the slice as words, and so stay scalar.
+    #[expect(clippy::needless_range_loop)]
+    for i in 0..out.len() {
         let mut arguments = [T::default(); N];
         for k in 0..N {
             // SAFETY: `i` is below the length of `out`.
             arguments[k] = unsafe { operands[k].add(i).read() };
         }
-        out.write(body(arguments));
+        out[i].write(body(arguments));
     }
 }

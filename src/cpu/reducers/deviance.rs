@@ -73,8 +73,14 @@ fn about<T: Copy + Into<f64>, const SKIPS: bool, const WITHOUT_NAN: bool>(
         // This is the slowest fold of a tile, and so has the time to fetch all of the next.
         prefetch(block.as_ptr() as usize + size_of_val(values).max(PREFETCH_BYTES), size_of_val(block));
         let skip = if SKIPS { skip.as_chunks::<LANES>().0[index] } else { [false; LANES] };
+        // A copy cannot alias the sums, which may then stay in registers.
+        let block = *block;
         for lane in 0..LANES {
-            add(block[lane].into(), skip[lane], [&mut skipped[lane], &mut sums[lane], &mut squares[lane]]);
+            add(
+                block[lane].into(),
+                SKIPS && skip[lane],
+                [&mut skipped[lane], &mut sums[lane], &mut squares[lane]],
+            );
         }
     }
     let total = |lanes: [f64; LANES]| {
