@@ -162,10 +162,11 @@ tests! {
                     stream.synchronize().unwrap();
                 }
             });
-            let runs = (0..100).map(|_| Ok(first_difference(&bits_of_every_loop(&x, &labels)?, &idle)));
-            let differences: Result<Vec<_>> = runs.collect();
+            // On a thread of its own, so that a panic fails the test and does not leave the other running.
+            let run = |_| Ok(first_difference(&bits_of_every_loop(&x, &labels)?, &idle));
+            let differences = scope.spawn(move || (0..100).map(run).collect::<Result<Vec<_>>>()).join();
             done.store(true, Ordering::Relaxed);
-            differences
+            differences.unwrap()
         })?;
         assert_eq!(differences, [None; 100]);
     }
