@@ -346,7 +346,9 @@ mod tests {
             assert_eq!(plan.kernels(), 1, "{plan}");
             let plan =
                 explain((all.minimum(), all.maximum(), all.minimum_position(), all.maximum_position()))?;
-            assert_eq!(plan.kernels(), passes, "{plan}");
+            // The CPU finds both positions in its one pass, and a small map then turns each into coordinates.
+            let small_maps = plan.to_string().matches("map [1000]").count();
+            assert_eq!((plan.kernels() - small_maps, small_maps), (1, 2 * (passes - 1)), "{plan}");
             let plan = explain((all.mean(), all.variance(), all.standard_deviation()))?;
             assert_eq!(plan.kernels(), passes, "{plan}");
         }
