@@ -7,7 +7,7 @@ use std::time::Instant;
 use cuarray::ErrorKind;
 use cuarray::prelude::*;
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 type Job = fn(&Device, usize) -> Result<()>;
 

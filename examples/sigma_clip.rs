@@ -2,7 +2,7 @@
 
 use cuarray::prelude::*;
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 
 const SHAPE: [usize; 3] = [64, 128, 128];

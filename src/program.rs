@@ -10,7 +10,7 @@ use crate::op::{Op, Reducer};
 pub(crate) type Reg = u16;
 
 /// Instructions in an order where each comes after those that it reads.
-pub(crate) type Program = SmallVec<[Instr; 8]>;
+pub(crate) type Program = SmallVec<Instr, 8>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Instr {

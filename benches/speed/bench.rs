@@ -7,7 +7,7 @@ use criterion::{Criterion, SamplingMode, Throughput};
 use cuarray::Element;
 use cuarray::prelude::*;
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 
 use crate::input::{Input, PERIOD};

@@ -39,6 +39,6 @@ pub fn seconds<R, E>(
 
 /// Likewise for work that is done when it returns.
 pub fn host_seconds<R>(mut call: impl FnMut() -> R) -> f64 {
-    let Ok(seconds) = seconds::<R, std::convert::Infallible>(BATCH, || Ok(call()), || Ok(()));
+    let Ok(seconds) = seconds::<R, !>(BATCH, || Ok(call()), || Ok(()));
     seconds
 }

@@ -152,7 +152,7 @@ pub trait Evaluate {
 }
 
 /// The expressions of an [`Evaluate`], untyped.
-pub struct Roots(SmallVec<[Arc<Node>; 4]>);
+pub struct Roots(SmallVec<Arc<Node>, 4>);
 
 impl Roots {
     fn new<'e>(expressions: impl IntoIterator<Item = &'e Lazy>) -> Result<Self> {

@@ -3,7 +3,7 @@
 //! Rolling and padding are takes at such indices. Within a box, each becomes a plain strided load.
 
 use crate::dtype::DType;
-use crate::layout::Dims;
+use crate::layout::{Dims, repeated};
 use crate::op;
 use crate::plan::{Nest, Role};
 use crate::program::{Action, Reg};
@@ -75,7 +75,7 @@ struct Analysis<'n> {
 
 impl Analysis<'_> {
     fn level(&self, value: i128) -> Ramp {
-        Ramp { first: value, steps: Dims::from_elem(0, self.nest.extents.len()) }
+        Ramp { first: value, steps: repeated(0, self.nest.extents.len()) }
     }
 
     /// The least and the greatest value.

@@ -13,7 +13,7 @@ use crate::plan::Nest;
 /// Where each fold's states lie in a block of memory that has them for some number of results.
 pub struct Table<'k> {
     folds: &'k [Fold],
-    offsets: SmallVec<[usize; 4]>,
+    offsets: SmallVec<usize, 4>,
     pub bytes: usize,
 }
 
@@ -91,7 +91,7 @@ impl<'k> Finisher<'k> {
                     fold.reducer.finish(states, self.folded.at(index * Self::FOLDED_BYTES), columns)
                 })
             };
-            let folded: SmallVec<[_; 4]> =
+            let folded: SmallVec<_, 4> =
                 self.table.states(block, first + done).enumerate().map(finish).collect();
             let tile = Tile { row: 0, rows: 1, column: results.start + done, columns };
             // SAFETY: the caller vouches for the positions.

@@ -29,7 +29,7 @@ pub fn prefetch_beyond<B>(block: &B) {
 
 /// Memory to ask for a little at a time, between other work. All at once, the requests would stall that work.
 #[derive(Default)]
-pub struct Lookahead(SmallVec<[Range<usize>; 8]>);
+pub struct Lookahead(SmallVec<Range<usize>, 8>);
 
 impl Lookahead {
     pub fn clear(&mut self) {
@@ -38,7 +38,7 @@ impl Lookahead {
 
     /// Expects the `bytes` bytes at `address` to be followed by as many more.
     pub fn follow(&mut self, address: usize, bytes: usize) {
-        if self.0.len() < self.0.inline_size() {
+        if self.0.len() < self.0.capacity() {
             self.0.push(address + bytes..address + 2 * bytes);
         }
     }

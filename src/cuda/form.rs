@@ -66,9 +66,9 @@ pub(super) struct Form<'s> {
     /// Whether a pack can cross the end of the last axis.
     pub breaks: bool,
     /// One for each operand.
-    pub classes: SmallVec<[Class; 8]>,
+    pub classes: SmallVec<Class, 8>,
     /// For each instruction, whether it can differ between the lanes of a pack.
-    pub varies: SmallVec<[bool; 32]>,
+    pub varies: SmallVec<bool, 32>,
 }
 
 impl Hash for Form<'_> {
@@ -88,7 +88,7 @@ impl<'s> Form<'s> {
         let breaks =
             rank - loops.restart > 1 && (loops.skewed || !nest.extents[rank - 1].is_multiple_of(lanes));
         let scattered = Class { access: Access::Scattered, flat: false, aligned: false };
-        let classes = smallvec::smallvec![scattered; nest.operands.len()];
+        let classes = smallvec::from_elem(scattered, nest.operands.len());
         let mut form = Self { nest, outer: loops.outer, lanes, breaks, classes, varies: SmallVec::new() };
         for instr in &nest.program {
             let inputs_vary = instr.action.inputs().any(|reg| form.varies[reg as usize]);

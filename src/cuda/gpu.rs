@@ -42,7 +42,7 @@ pub(crate) struct Launch {
     function: Function,
     arguments: Arguments,
     grid: [usize; 2],
-    early_grids: SmallVec<[usize; 2]>,
+    early_grids: SmallVec<usize, 2>,
     passes: usize,
     scratch_bytes: usize,
     zeroes_scratch: bool,

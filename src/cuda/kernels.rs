@@ -166,11 +166,11 @@ impl Kernels {
 
 /// Keeps all that it is fed, so that unequal variants never get equal keys.
 #[derive(Default)]
-struct Key(SmallVec<[u8; 512]>);
+struct Key(SmallVec<u8, 512>);
 
 impl Hasher for Key {
     fn write(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
+        self.0.extend_from_slice_copy(bytes);
     }
 
     /// Discriminants arrive here, and all are small.

@@ -48,7 +48,7 @@ pub(super) struct Variant<'s> {
     /// The size of the kernel's `extern __shared__` array. It follows from the rest.
     pub shared_bytes: usize,
     /// The constants that the strategy's file expects, always in the same order.
-    pub constants: SmallVec<[(&'static str, usize); 6]>,
+    pub constants: SmallVec<(&'static str, usize), 6>,
 }
 
 impl std::hash::Hash for Variant<'_> {
@@ -78,10 +78,10 @@ pub(super) enum Field {
 #[derive(Debug)]
 pub(super) struct Recipe<'s> {
     pub variant: Variant<'s>,
-    pub geometry: SmallVec<[Field; 4]>,
+    pub geometry: SmallVec<Field, 4>,
     pub grid: [usize; 2],
     /// The blocks of the first few passes, if they are not the grid's.
-    pub early_grids: SmallVec<[usize; 2]>,
+    pub early_grids: SmallVec<usize, 2>,
     /// How many times the kernel is launched, with `pass` counting up.
     pub passes: usize,
     pub scratch_bytes: usize,
@@ -131,7 +131,7 @@ impl<'s> Recipe<'s> {
     /// The bytes of the kernel's `Params`, for pass 0.
     pub fn write_arguments(&self, context: Context, arguments: &mut Arguments) {
         arguments.wide = self.variant.wide;
-        arguments.words.extend_from_slice(&[0; Arguments::PASS_WORD]);
+        arguments.words.extend_from_slice_copy(&[0; Arguments::PASS_WORD]);
         arguments.set_context(context);
         arguments.push([0, self.passes as u32]);
         for form in self.variant.forms() {
@@ -154,10 +154,10 @@ impl<'s> Recipe<'s> {
 /// Lays fields out as the kernels' structs do.
 #[derive(Default)]
 pub(super) struct Arguments {
-    words: SmallVec<[u32; 128]>,
+    words: SmallVec<u32, 128>,
     wide: bool,
     /// Where each operand and each scalar starts, nest by nest.
-    places: SmallVec<[u32; 16]>,
+    places: SmallVec<u32, 16>,
 }
 
 impl Arguments {

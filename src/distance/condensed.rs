@@ -159,7 +159,7 @@ fn square_in_bands(vector: &Lazy, n: usize) -> Result<Lazy> {
         let end = n.min(start + thickness);
         let rows = narrow(&all_rows, 1, start, end - start);
         let mut place = |block: Lazy, row: usize, column: usize| -> Result<()> {
-            let (shape, strides) = (block.node()?.shape.clone(), Dims::from_slice(&[n as isize, 1]));
+            let (shape, strides) = (block.node()?.shape.clone(), Dims::from([n as isize, 1]));
             parts.push((block, Layout { shape, strides, offset: (row * n + column) as isize }));
             Ok(())
         };

@@ -3,7 +3,7 @@
 use super::Lazy;
 use crate::dtype::{DType, Scalar};
 use crate::error::{Result, ensure, error};
-use crate::layout::{AxisSet, Dims, Layout, View, checked_size, resolve_axis};
+use crate::layout::{AxisSet, Dims, Layout, View, checked_size, repeated, resolve_axis};
 
 /// How positions outside an axis are brought into it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,7 +21,7 @@ pub(crate) fn integer(value: usize) -> Lazy {
 impl Lazy {
     pub fn expand_dims(&self, axis: isize) -> Self {
         self.view(|shape| {
-            let mut expanded = Dims::from_slice(shape);
+            let mut expanded = Dims::from(shape);
             expanded.insert(resolve_axis(axis, shape.len() + 1)?, 1);
             View::reshape(shape, &expanded)
         })
@@ -30,7 +30,7 @@ impl Lazy {
     /// This vector as `axis` of `rank` axes, the others of extent 1.
     pub fn along(&self, axis: usize, rank: usize) -> Self {
         self.view(|from| {
-            let mut shape = Dims::from_elem(1, rank);
+            let mut shape = repeated(1, rank);
             shape[axis] = from.iter().product();
             View::reshape(from, &shape)
         })
@@ -70,11 +70,8 @@ impl Lazy {
                 ensure!(extent > 0, Value, "axis {axis} is empty, so only a constant can pad it");
                 let reach = widths[axis].0.max(widths[axis].1);
                 // Indices for every element are computed in place. A vector of them is stored, to divide only once.
-                let mut spanned = if reach < extent {
-                    padded.node()?.shape.clone()
-                } else {
-                    Dims::from_elem(1, shape.len())
-                };
+                let mut spanned =
+                    if reach < extent { padded.node()?.shape.clone() } else { repeated(1, shape.len()) };
                 spanned[axis] = shape[axis];
                 let positions = Self::position(node.device()?, &spanned, AxisSet::from_iter([axis]))
                     - integer(widths[axis].0);
@@ -142,7 +139,7 @@ pub(crate) fn concat(parts: &[Lazy], axis: isize) -> Result<Lazy> {
     let first = first_shape(parts)?;
     let axis = resolve_axis(axis, first.len())?;
     let others = |shape: &[usize]| AxisSet::from_iter([axis]).remove(shape);
-    let mut shape = Dims::from_slice(first);
+    let mut shape = Dims::from(first);
     shape[axis] = 0;
     let mut spans = Vec::with_capacity(parts.len());
     for part in parts {

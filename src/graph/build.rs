@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use smallvec::smallvec;
-
 use super::node::{Fault, Inputs, Kind, Node, Over};
 use crate::device::Device;
 use crate::dtype::{DType, Element, Scalar};
@@ -70,7 +68,7 @@ impl Lazy {
         self.then(|node| {
             let other = node.device.as_ref().unwrap_or(device);
             ensure!(other == device, Device, "the operands are on different devices, {device} and {other}");
-            let inputs = smallvec![node.clone()];
+            let inputs = [node.clone()].into();
             Ok(match node.device {
                 Some(_) => node.clone(),
                 None => Node::on(Some(device.clone()), Kind::Cast, node.dtype, node.shape.clone(), inputs),
@@ -167,14 +165,13 @@ impl Lazy {
                 Kind::Scalar(value) => Some(Kind::Scalar(*value)),
                 _ => {
                     let (dtype, shape) = (node.dtype, view.shape.clone());
-                    return Node::new(Kind::View(Box::new(view)), dtype, shape, smallvec![node])
+                    return Node::new(Kind::View(Box::new(view)), dtype, shape, [node].into())
                         .map(Self::from);
                 }
             };
             Ok(match kind {
                 Some(kind) => {
-                    let inputs =
-                        node.inputs.first().map_or_else(Inputs::new, |input| smallvec![input.clone()]);
+                    let inputs = node.inputs.first().map_or_else(Inputs::new, |input| [input.clone()].into());
                     Node::on(node.device.clone(), kind, node.dtype, view.shape, inputs).into()
                 }
                 None => self.copy().stored().with_view(view),
@@ -246,7 +243,7 @@ impl Lazy {
     pub fn segment(&self, reducer: Reducer, keys: &Self, count: usize) -> Self {
         Self::attempt(|| {
             checked_size(&[count])?;
-            fold(reducer, Over::Segments, smallvec![count], [Some(self), None, Some(keys)])
+            fold(reducer, Over::Segments, [count].into(), [Some(self), None, Some(keys)])
         })
     }
 
@@ -305,7 +302,7 @@ fn gather(
     let size = checked_size(&shape)?;
     ensure!(extent > 0 || size == 0, Index, "every index is out of range for axis {axis} of size 0");
     let indices = indices.bound(extent, site.map(|site| Fault::Index { axis, extent, site }));
-    let inputs = smallvec![source.rearranged(size), indices.node()?.rearranged(size)];
+    let inputs = [source.rearranged(size), indices.node()?.rearranged(size)].into();
     Node::new(Kind::Take { axis, view: Box::new(view) }, source.dtype, shape, inputs).map(Lazy::from)
 }
 

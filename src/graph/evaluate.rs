@@ -9,7 +9,7 @@ use super::{Kind, Lazy, Node, Plan, Planner};
 use crate::device::Device;
 use crate::dtype::Element;
 use crate::error::{Result, ensure, error};
-use crate::layout::Layout;
+use crate::layout::{Layout, repeated};
 use crate::memory::Buffer;
 use crate::plan::{Memory, Role};
 
@@ -20,12 +20,12 @@ const DIRECT_FETCH_BYTES: usize = 4096;
 const TRIAL_BYTES: usize = 1 << 20;
 
 /// A buffer for each slot of a plan, where it has one.
-pub(crate) type Buffers = SmallVec<[Option<Arc<Buffer>>; 4]>;
+pub(crate) type Buffers = SmallVec<Option<Arc<Buffer>>, 4>;
 
 impl Plan {
     /// No buffers yet.
     pub fn unbound(&self) -> Buffers {
-        filled(self.slots.len())
+        repeated(None, self.slots.len())
     }
 
     /// Whether the data can make it fail after some of its steps have run.
@@ -55,7 +55,7 @@ impl Plan {
         if self.steps.len() > 1 {
             self.try_room(device, buffers, kept)?;
         }
-        let mut readers = filled::<usize>(self.slots.len());
+        let mut readers = repeated(0_usize, self.slots.len());
         let loaded = self.steps.iter().flat_map(|planned| planned.slots(Role::Load));
         loaded.chain(kept.iter().copied()).for_each(|slot| readers[slot] += 1);
         let faults: usize = self.steps.iter().map(|planned| planned.faults.len()).sum();
@@ -100,16 +100,6 @@ impl Plan {
     }
 }
 
-/// `len` default values, with no loop for a few.
-#[inline]
-fn filled<T: Clone + Default>(len: usize) -> SmallVec<[T; 4]> {
-    if len <= 4 {
-        SmallVec::from_buf_and_len(Default::default(), len)
-    } else {
-        vec![T::default(); len].into()
-    }
-}
-
 /// The address of a slot's buffer, which is new if it had none.
 #[inline]
 fn bind(device: &Device, slot: &mut Option<Arc<Buffer>>, bytes: usize) -> Result<usize> {
@@ -128,7 +118,7 @@ impl Node {
 }
 
 /// For each root, the slot that it is a view of, unless it is data already.
-pub(super) type RootSlots = SmallVec<[Option<usize>; 4]>;
+pub(super) type RootSlots = SmallVec<Option<usize>, 4>;
 
 #[inline]
 pub(super) fn plan(roots: &[Arc<Node>]) -> Result<(Plan, RootSlots)> {
@@ -152,7 +142,7 @@ pub(crate) fn evaluate(roots: &mut [Arc<Node>]) -> Result<()> {
     let mut results = Buffers::new();
     with_plan(roots, &mut |plan, slots| {
         let mut buffers = plan.unbound();
-        let kept: SmallVec<[usize; 4]> = slots.iter().flatten().copied().collect();
+        let kept: SmallVec<usize, 4> = slots.iter().flatten().copied().collect();
         plan.run(&device, &mut buffers, &kept)?;
         results.extend(slots.iter().map(|&slot| buffers[slot?].clone()));
         Ok(())

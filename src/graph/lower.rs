@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::node::{Fault, Kind, Node, Over};
 use super::schedule::{Job, Planned, ScalarNodes, Scatter, Store};
 use crate::dtype::{DType, Scalar};
-use crate::layout::{Dims, Layout};
+use crate::layout::Layout;
 use crate::op::{self, Op};
 use crate::plan::{LoopShape, Memory, Nest, Operand, Ordered, Role, Step};
 use crate::program::{Action, Instr, Reg};
@@ -23,7 +23,7 @@ pub(super) fn lower<'g>(jobs: &[&Job<'g>], store: &mut Store<'g>) -> Lowered<'g>
     }
     loop {
         let mut lowering = Lowering::new(store);
-        lowering.open.nest.extents = Dims::from_slice(&jobs[0].layout.shape);
+        lowering.open.nest.extents = jobs[0].layout.shape.clone();
         match lowering.jobs(jobs) {
             Ok(()) => return lowering.finish(),
             Err(Unfusable(node)) => store.force(node),
@@ -34,7 +34,7 @@ pub(super) fn lower<'g>(jobs: &[&Job<'g>], store: &mut Store<'g>) -> Lowered<'g>
 pub(super) struct Lowered<'g> {
     pub planned: Planned,
     /// The folds that the step computes.
-    pub folds: SmallVec<[&'g Node; 2]>,
+    pub folds: SmallVec<&'g Node, 2>,
 }
 
 /// The input of a reshape that the strides of its leaves cannot express.
@@ -59,7 +59,7 @@ struct Builder {
     nest: Nest,
     scalar_nodes: ScalarNodes,
     /// Shared nodes that have a register already.
-    known: SmallVec<[(*const Node, Path, Reg); 4]>,
+    known: SmallVec<(*const Node, Path, Reg), 4>,
 }
 
 struct Lowering<'g, 's> {
@@ -69,7 +69,7 @@ struct Lowering<'g, 's> {
     /// The body of the folds, while the epilogue is open.
     other: Option<Box<Builder>>,
     frames: Vec<Frame<'g>>,
-    folds: SmallVec<[&'g Node; 2]>,
+    folds: SmallVec<&'g Node, 2>,
     faults: Vec<Fault>,
 }
 
@@ -86,7 +86,7 @@ impl<'g, 's> Lowering<'g, 's> {
     }
 
     fn jobs(&mut self, jobs: &[&Job<'g>]) -> Lower<'g, ()> {
-        let mut results: SmallVec<[_; 2]> = SmallVec::new();
+        let mut results: SmallVec<_, 2> = SmallVec::new();
         for job in jobs {
             let value =
                 if job.defines_slot { self.compute(job.value, None)? } else { self.input(job.value, None)? };
@@ -108,7 +108,7 @@ impl<'g, 's> Lowering<'g, 's> {
         let mut scalar_nodes = self.open.scalar_nodes;
         let step = match (self.other, self.folds.first().map(|fold| &fold.kind)) {
             (Some(body), Some(Kind::Fold { over, domain, .. })) => {
-                scalar_nodes.insert_from_slice(0, &body.scalar_nodes);
+                scalar_nodes.insert_from_slice_copy(0, &body.scalar_nodes);
                 let mut epilogue = Box::new(self.open.nest);
                 let shape = match *over {
                     Over::Axes(axes) => {
@@ -235,7 +235,7 @@ impl<'g, 's> Lowering<'g, 's> {
     fn access(&mut self, dtype: DType, memory: Memory, layout: &Layout, mut path: Path) -> Lower<'g> {
         let mut viewed = None;
         // Each `Take` that moves this leaf: its index, the stride along its axis and that axis's extent.
-        let mut picks: SmallVec<[(Reg, isize, usize); 2]> = SmallVec::new();
+        let mut picks: SmallVec<(Reg, isize, usize), 2> = SmallVec::new();
         while let Some(&Frame { node, index, parent }) = path.map(|frame| &self.frames[frame as usize]) {
             let source = viewed.as_ref().unwrap_or(layout).broadcast(&node.inputs[0].shape);
             if let (Kind::Take { axis, .. }, Some(index)) = (&node.kind, index)

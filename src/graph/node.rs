@@ -29,7 +29,7 @@ const CHEAP: u32 = 3;
 /// The depth up to which a graph is dropped by recursion.
 const SHALLOW: u8 = 32;
 
-pub(crate) type Inputs = SmallVec<[Arc<Node>; 3]>;
+pub(crate) type Inputs = SmallVec<Arc<Node>, 3>;
 
 pub(crate) struct Node {
     pub kind: Kind,
@@ -252,7 +252,7 @@ impl Node {
     /// This node behind a barrier: it is evaluated into a buffer, and read from there.
     pub(super) fn stored(self: &Arc<Self>) -> Arc<Self> {
         let kind = Kind::Stored(Layout::contiguous(&self.shape));
-        Self::on(self.device.clone(), kind, self.dtype, dims(&self.shape), smallvec::smallvec![self.clone()])
+        Self::on(self.device.clone(), kind, self.dtype, dims(&self.shape), [self.clone()].into())
     }
 
     /// This node as the input of elementwise work that makes `size` elements of it.

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use smallvec::smallvec;
-
 use super::batches::with_spare_axis;
 use super::schedule::{Job, Store};
 use super::{Kind, Lazy, Node};
@@ -47,7 +45,7 @@ impl Lazy {
                 with_spare_axis([&a, &b], |[a, b]| Ok(sum_of_terms(a, b)))?
             } else {
                 let dtype = left.device()?.product_type(left.dtype);
-                let factors = smallvec![in_memory(&a, dtype)?, in_memory(&b, dtype)?];
+                let factors = [in_memory(&a, dtype)?, in_memory(&b, dtype)?].into();
                 Node::new(Kind::Product, dtype, matrices, factors)?.stored().into()
             };
             Ok(product.cast(left.dtype).reshape(&shape))
@@ -94,7 +92,7 @@ pub(super) fn lower<'g>(job: &Job<'g>, store: &mut Store<'g>) -> Step {
     let operand = |role, memory, layout: &Layout, matrix_axes: [Option<usize>; 3]| {
         let shape: Dims = batch.iter().chain(&layout.shape[layout.shape.len() - 2..]).copied().collect();
         let own = layout.broadcast_strides(&shape);
-        let mut strides = Dims::from_slice(&own[..batch.len()]);
+        let mut strides = Dims::from(&own[..batch.len()]);
         strides.extend(matrix_axes.map(|axis| axis.map_or(0, |axis| own[batch.len() + axis])));
         Operand { role, dtype: product.dtype, memory, offset: layout.offset, strides, pitch: 0, choices: 1 }
     };
@@ -104,11 +102,12 @@ pub(super) fn lower<'g>(job: &Job<'g>, store: &mut Store<'g>) -> Step {
         }
         _ => operand(Role::Load, Memory::Buffer(node.storage().0.clone()), node.storage().1, matrix_axes),
     };
-    let operands = smallvec![
+    let operands = [
         factor(&factors[0], [Some(0), None, Some(1)]),
         factor(&factors[1], [None, Some(1), Some(0)]),
         operand(Role::Store, Memory::Slot(job.slot), &job.layout, [Some(0), Some(1), None]),
-    ];
+    ]
+    .into();
     let extents = product.shape.iter().copied().chain([k]).collect();
     Step { body: Nest { extents, operands, ..Nest::default() }, shape: LoopShape::Product }
 }

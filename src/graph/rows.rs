@@ -4,7 +4,6 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use smallvec::smallvec;
 
 use super::Lazy;
 use super::arrange::{concat, integer};
@@ -41,7 +40,7 @@ impl Lazy {
     /// This stored vector, which is what lies above the diagonals of these `bands`. Reductions read those instead.
     pub fn standing_for(&self, bands: &[Self]) -> Self {
         self.then(|node| {
-            let mut inputs: Inputs = smallvec![node.inputs[0].clone()];
+            let mut inputs: Inputs = [node.inputs[0].clone()].into();
             for band in bands {
                 inputs.push(band.stored().node()?.clone());
             }

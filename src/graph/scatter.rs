@@ -8,7 +8,7 @@ use super::write::Part;
 use super::{Fault, Kind, Lazy, Node, data, fetch};
 use crate::dtype::DType;
 use crate::error::{Result, Site, ensure};
-use crate::layout::{AxisSet, Dims, MAX_RANK, View, checked_size, resolve_axis};
+use crate::layout::{AxisSet, Dims, MAX_RANK, View, checked_size, repeated, resolve_axis};
 use crate::op::Reducer;
 
 /// Slices of this many elements, with the second many in all, repay sorting their indices.
@@ -165,7 +165,7 @@ impl Updates {
         let values =
             if axis == self.axis { self.values.clone() } else { swapped(&self.values).copy().stored() };
         let terms = values.take(&members, axis as isize, None).cast(values.node()?.dtype.widest());
-        let mut aligned = Dims::from_elem(1, rank + 1 - axis);
+        let mut aligned = repeated(1, rank + 1 - axis);
         aligned[..2].copy_from_slice(&[len, largest]);
         let skip = is_padding.reshape(&aligned);
         Ok(Some(swapped(&terms.reduce(Reducer::Sum, AxisSet::from_iter([axis + 1]), false, Some(&skip)))))

@@ -20,9 +20,9 @@ const FEW_SLOTS: usize = 8;
 
 /// Steps in the order in which they run. It holds no node, only buffers.
 pub(crate) struct Plan {
-    pub steps: SmallVec<[Planned; 1]>,
+    pub steps: SmallVec<Planned, 1>,
     /// The bytes of each slot.
-    pub slots: SmallVec<[usize; 4]>,
+    pub slots: SmallVec<usize, 4>,
 }
 
 pub(crate) struct Planned {
@@ -36,7 +36,7 @@ pub(crate) struct Planned {
     pub memo: Option<Memo>,
 }
 
-pub(super) type ScalarNodes = SmallVec<[Option<*const Node>; 2]>;
+pub(super) type ScalarNodes = SmallVec<Option<*const Node>, 2>;
 
 /// Writes a node, broadcast to a layout, into a slot.
 #[derive(Clone)]
@@ -69,12 +69,12 @@ impl Scatter<'_> {
 #[derive(Default)]
 pub(super) struct Store<'g> {
     /// `None` is a buffer that the caller supplies.
-    slots: SmallVec<[Option<&'g Node>; 4]>,
+    slots: SmallVec<Option<&'g Node>, 4>,
     /// The slots past [`FEW_SLOTS`].
     later_slots: FxHashMap<*const Node, usize>,
     /// Nodes that every consumer loads. Other nodes with a slot may also fuse into their consumers.
     forced: NodeSet,
-    jobs: SmallVec<[Job<'g>; 1]>,
+    jobs: SmallVec<Job<'g>, 1>,
     /// The most that one step takes.
     max_weight: u32,
 }
@@ -133,7 +133,7 @@ pub(crate) struct Planner<'g>(Store<'g>);
 
 /// Jobs that are one step.
 struct Group<'g> {
-    jobs: SmallVec<[usize; 2]>,
+    jobs: SmallVec<usize, 2>,
     lowered: Lowered<'g>,
     weight: u32,
 }
@@ -174,7 +174,7 @@ impl<'g> Planner<'g> {
         plan
     }
 
-    fn many_steps(&mut self) -> SmallVec<[Planned; 1]> {
+    fn many_steps(&mut self) -> SmallVec<Planned, 1> {
         loop {
             let Some(groups) = self.groups() else { continue };
             // A fold that ended up in two steps is better run once and stored.
@@ -198,11 +198,7 @@ impl<'g> Planner<'g> {
         while let Some(job) = store.jobs.get(singles.len()).cloned() {
             let weight =
                 job.nodes().map(|node| node.weight.min(store.max_weight)).sum::<u32>() + ACCESS_WEIGHT;
-            singles.push(Group {
-                jobs: smallvec::smallvec![singles.len()],
-                lowered: lower(&[&job], store),
-                weight,
-            });
+            singles.push(Group { jobs: [singles.len()].into(), lowered: lower(&[&job], store), weight });
         }
         // The order in which the user built the nodes puts inputs first, and keeps temporaries short-lived.
         singles.sort_by_key(|single| {

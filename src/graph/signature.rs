@@ -15,8 +15,8 @@ const MAX_NODES: usize = 256;
 /// A graph's nodes and buffers, each once. Graphs with equal signatures have theirs in the same order.
 #[derive(Default)]
 pub(super) struct Parts<'g> {
-    pub nodes: SmallVec<[&'g Node; 32]>,
-    pub buffers: SmallVec<[&'g Arc<Buffer>; 8]>,
+    pub nodes: SmallVec<&'g Node, 32>,
+    pub buffers: SmallVec<&'g Arc<Buffer>, 8>,
 }
 
 /// The structure, types, shapes and layouts of a graph, and which of its nodes and buffers are the same one.

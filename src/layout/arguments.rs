@@ -78,7 +78,7 @@ macro_rules! tuples {
         impl<$($I: IntoIsize),*> NewShape for ($($I,)*) {
             fn into_extents(self) -> Dims<isize> {
                 let ($($i,)*) = self;
-                Dims::from_slice(&[$($i.into_isize()),*])
+                Dims::from([$($i.into_isize()),*])
             }
         }
     };

@@ -22,7 +22,7 @@ impl AxisSet {
     }
 
     pub fn iter(self) -> impl DoubleEndedIterator<Item = usize> {
-        (0..(u32::BITS - self.0.leading_zeros()) as usize).filter(move |&axis| self.contains(axis))
+        (0..self.0.bit_width() as usize).filter(move |&axis| self.contains(axis))
     }
 
     /// The number of positions along these axes.

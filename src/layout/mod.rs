@@ -28,7 +28,7 @@ pub const MAX_RANK: usize = 16;
 const MAX_SIZE: usize = isize::MAX as usize / 16;
 
 /// One value for each axis.
-pub(crate) type Dims<T = usize> = smallvec::SmallVec<[T; 4]>;
+pub(crate) type Dims<T = usize> = smallvec::SmallVec<T, 4>;
 
 /// The number of elements in a shape, or an error if it is past the limits.
 #[inline]
@@ -74,23 +74,23 @@ impl Clone for Layout {
 #[inline]
 pub(crate) fn dims<T: Copy + Default>(values: &[T]) -> Dims<T> {
     if values.len() > 4 {
-        return Dims::from_slice(values);
+        return Dims::from(values);
     }
     let padded = std::array::from_fn(|axis| values.get(axis).copied().unwrap_or_default());
-    Dims::from_buf_and_len(padded, values.len())
+    Dims::inline_with_length(padded, values.len())
 }
 
-/// Zeros, with no call for the usual ranks.
+/// `len` copies of `value`, with no call for the usual ranks.
 #[inline]
-fn zero_strides(rank: usize) -> Dims<isize> {
-    if rank <= 4 { Dims::from_buf_and_len([0; 4], rank) } else { Dims::from_elem(0, rank) }
+pub(crate) fn repeated<T: Clone>(value: T, len: usize) -> Dims<T> {
+    if len <= 4 { Dims::inline_with_length(std::array::repeat(value), len) } else { vec![value; len].into() }
 }
 
 impl Layout {
     /// Row-major, from the start of the buffer.
     #[inline]
     pub fn contiguous(shape: &[usize]) -> Self {
-        let mut strides = zero_strides(shape.len());
+        let mut strides = repeated(0, shape.len());
         let mut stride = 1;
         for (slot, &extent) in strides.iter_mut().zip(shape).rev() {
             *slot = stride;
@@ -118,7 +118,7 @@ impl Layout {
     /// The strides when broadcast to `shape`. Axes of extent 1 get stride 0.
     #[inline]
     pub fn broadcast_strides(&self, shape: &[usize]) -> Dims<isize> {
-        let mut strides = zero_strides(shape.len());
+        let mut strides = repeated(0, shape.len());
         for (slot, (&extent, &stride)) in
             strides.iter_mut().rev().zip(self.shape.iter().zip(&self.strides).rev())
         {
@@ -146,7 +146,7 @@ impl Layout {
             // No buffer bounds the offset of an empty view, so slices and reshapes in turn could overflow it.
             return Some(Self::contiguous(shape));
         }
-        let mut result = Self { shape: dims(shape), strides: zero_strides(shape.len()), offset: self.offset };
+        let mut result = Self { shape: dims(shape), strides: repeated(0, shape.len()), offset: self.offset };
         let mut old = self.shape.iter().zip(&self.strides).rev().filter(|(extent, _)| **extent != 1);
         // A run of evenly spaced elements that the new axes have not used up.
         let (mut left, mut step) = (1, 0);

@@ -1,6 +1,6 @@
 //! Rearrangements that move no data.
 
-use super::{AxisSet, Dims, Layout, SliceItem, checked_size, dims};
+use super::{AxisSet, Dims, Layout, SliceItem, checked_size, dims, repeated};
 use crate::error::{Result, ensure};
 
 /// A way to see an array of one shape as an array of `shape`.
@@ -60,27 +60,27 @@ impl View {
 
     /// `len` positions along one axis. The caller has checked the bounds.
     pub fn narrow(from: &[usize], axis: usize, start: usize, len: usize) -> Self {
-        let mut starts = Dims::from_elem(0, from.len());
+        let mut starts = repeated(0, from.len());
         starts[axis] = start;
         Self::walking(starts, (0..from.len()).map(|i| (if i == axis { len } else { from[i] }, (i, 1))))
     }
 
     /// Each `width` neighbours of a vector of `len` elements, which is no shorter, as a row.
     pub fn windows(len: usize, width: usize) -> Self {
-        Self::walking(Dims::from_elem(0, 1), [(len - width + 1, (0, 1)), (width, (0, 1))])
+        Self::walking(repeated(0, 1), [(len - width + 1, (0, 1)), (width, (0, 1))])
     }
 
     /// Replaces `axis` with axes of the given extents, all of which stay at its first position.
     pub fn replace_axis(from: &[usize], axis: usize, with: &[usize]) -> Self {
         let kept = |i: usize| (from[i], (i, 1));
         let axes = (0..axis).map(kept).chain(with.iter().map(|&extent| (extent, (0, 0))));
-        Self::walking(Dims::from_elem(0, from.len()), axes.chain((axis + 1..from.len()).map(kept)))
+        Self::walking(repeated(0, from.len()), axes.chain((axis + 1..from.len()).map(kept)))
     }
 
     /// `order` holds distinct, valid axes.
     pub fn permute(from: &[usize], order: &[usize]) -> Result<Self> {
         ensure!(order.len() == from.len(), Axis, "axes {order:?} are not a permutation for shape {from:?}");
-        Ok(Self::walking(Dims::from_elem(0, from.len()), order.iter().map(|&axis| (from[axis], (axis, 1)))))
+        Ok(Self::walking(repeated(0, from.len()), order.iter().map(|&axis| (from[axis], (axis, 1)))))
     }
 
     pub fn flip(from: &[usize], axes: AxisSet) -> Self {
@@ -98,7 +98,7 @@ impl View {
             Some(old) if from[old] != 1 => (extent, (old, 1)),
             _ => (extent, (0, 0)),
         };
-        Ok(Self::walking(Dims::from_elem(0, from.len()), to.iter().enumerate().map(walk)))
+        Ok(Self::walking(repeated(0, from.len()), to.iter().enumerate().map(walk)))
     }
 
     pub fn reshape(from: &[usize], to: &[usize]) -> Result<Self> {

@@ -7,7 +7,7 @@ use crate::dtype::{DType, Scalar};
 use crate::error::Result;
 use crate::graph::Lazy;
 use crate::graph::arrange::concat;
-use crate::layout::{Dims, Layout};
+use crate::layout::{Dims, Layout, repeated};
 
 /// An image, and the regions of it to measure.
 pub(super) struct Subject {
@@ -53,12 +53,12 @@ impl Subject {
         for formulas in &self.groups {
             for (column, part) in formula(formulas)?.into_iter().enumerate() {
                 let shape = part.node()?.shape.clone();
-                let strides = Dims::from_elem(width as isize, shape.len());
+                let strides = repeated(width as isize, shape.len());
                 parts.push((part, Layout { shape, strides, offset: (slots * width + column) as isize }));
             }
             slots += formulas.group.slots();
         }
-        let mut shape = Dims::from_slice(item);
+        let mut shape = Dims::from(item);
         if !matches!(self.rows, Rows::Single) {
             shape.insert(0, slots);
         }

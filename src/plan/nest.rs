@@ -16,8 +16,8 @@ pub(crate) struct Nest {
     pub extents: Dims,
     pub program: Program,
     /// Each is named by one instruction.
-    pub operands: SmallVec<[Operand; 4]>,
-    pub scalars: SmallVec<[Scalar; 2]>,
+    pub operands: SmallVec<Operand, 4>,
+    pub scalars: SmallVec<Scalar, 2>,
 }
 
 /// Strided access to a buffer, counted in elements.

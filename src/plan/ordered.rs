@@ -77,7 +77,7 @@ impl Nest {
     /// The extents other than 1, or just a 1.
     pub fn moving_extents(&self) -> Dims {
         let extents: Dims = self.extents.iter().copied().filter(|&extent| extent != 1).collect();
-        if extents.is_empty() { smallvec::smallvec![1] } else { extents }
+        if extents.is_empty() { [1].into() } else { extents }
     }
 
     /// The axes that are not among `axes`, and then those that are, in the order in which the input lies in memory.

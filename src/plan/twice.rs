@@ -171,5 +171,5 @@ fn append(nest: &mut Nest, after: &Nest, replaced: impl Fn(u16) -> Option<Reg>) 
         registers.push(nest.program.len() as Reg);
         nest.program.push(Instr { dtype, action });
     }
-    nest.scalars.extend_from_slice(&after.scalars);
+    nest.scalars.extend_from_slice_copy(&after.scalars);
 }

@@ -11,7 +11,7 @@ use cuarray::ndimage::Connectivity;
 use cuarray::prelude::*;
 use cuarray::{Axes, Element, ErrorKind, PadMode, Side, SliceItem, SliceRange, Tolerance, meshgrid};
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 use crate::machine::Machine;
 

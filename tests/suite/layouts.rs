@@ -2,7 +2,7 @@
 
 use cuarray::prelude::*;
 use ndarray::{ArrayD, Axis};
-use rand::Rng;
+use rand::RngExt;
 
 use crate::harness::thinned;
 use crate::placement::{Placement, Whole, assert_holds};

@@ -8,7 +8,7 @@ use std::ops::Range;
 use cuarray::prelude::*;
 use cuarray::{Operand, SliceItem};
 use ndarray::{ArrayD, Axis, Dimension, Slice};
-use rand::Rng;
+use rand::RngExt;
 use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 

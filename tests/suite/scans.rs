@@ -3,7 +3,7 @@
 use cuarray::ErrorKind;
 use cuarray::prelude::*;
 use ndarray::{ArrayD, Axis};
-use rand::Rng;
+use rand::RngExt;
 
 use crate::support::{assert_agrees, assert_error, assert_same, random, rng, upload};
 

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use cuarray::prelude::*;
 use cuarray::{Element, ErrorKind, Real, Side};
 use ndarray::{ArrayD, Axis};
-use rand::Rng;
+use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use crate::harness::{is_racecheck, thinned};

@@ -3,7 +3,7 @@
 use cuarray::{Array, Device, Element, ErrorKind, Expr, Result};
 use ndarray::{ArrayD, ArrayRef, Dimension};
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 pub fn rng(seed: u64) -> StdRng {
     StdRng::seed_from_u64(seed)

@@ -7,7 +7,7 @@ use std::thread;
 use cuarray::ErrorKind;
 use cuarray::custom::{Argument, Kernel, LaunchConfig};
 use cuarray::prelude::*;
-use rand::Rng;
+use rand::RngExt;
 use rayon::prelude::*;
 
 use crate::harness::has_own_process;

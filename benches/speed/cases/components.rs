@@ -3,7 +3,7 @@
 use cuarray::prelude::*;
 use ndarray::Array2;
 use ndimage::Connectivity;
-use rand::Rng;
+use rand::RngExt;
 
 use super::Cases;
 use crate::Outcome;

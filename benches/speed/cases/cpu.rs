@@ -1,7 +1,7 @@
 //! The cases that `benches/peers/cpu.py` also times in NumPy, Numba and PyTorch, at sizes that suit a CPU.
 
 use cuarray::prelude::*;
-use rand::Rng;
+use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use super::{Case, Cases, distances, labels, maps, order, reductions};

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use cuarray::prelude::*;
 use ndarray::{Array2, ArrayView1, NdFloat, Zip};
-use rand::Rng;
+use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use super::Cases;

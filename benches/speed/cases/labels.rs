@@ -3,7 +3,7 @@
 use cuarray::Real;
 use cuarray::prelude::*;
 use ndarray::{Array1, Array2, Zip};
-use rand::Rng;
+use rand::RngExt;
 
 use super::Cases;
 use crate::Outcome;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use ndarray::{Array1, Array2, Zip, arr0};
-use rand::Rng;
+use rand::RngExt;
 
 use super::Cases;
 use super::reductions::{by_columns, column_nanmeans, sum, whole};

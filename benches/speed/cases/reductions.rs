@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use cuarray::Element;
 use cuarray::prelude::*;
 use ndarray::{Array1, Array2, ArrayView1, Axis, arr0};
-use rand::Rng;
+use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use super::Cases;

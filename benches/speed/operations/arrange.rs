@@ -5,7 +5,7 @@ use cuarray::{Element, PadMode};
 use ndarray::{Array1, Array2, ArrayView, Axis, Dimension, s as part};
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 use super::data::Data;
 use super::elementwise::map;
@@ -80,13 +80,13 @@ fn create(table: &mut Table) {
         "random/uniform",
         0,
         |d| d.device.rng(1).uniform::<f32>(d.shape),
-        |d| draw::<f32>(d, Rng::random),
+        |d| draw::<f32>(d, RngExt::random),
     );
     table.row(
         "random/f64/uniform",
         0,
         |d| d.device.rng(1).uniform::<f64>(d.shape),
-        |d| draw::<f64>(d, Rng::random),
+        |d| draw::<f64>(d, RngExt::random),
     );
     table.row(
         "random/normal",

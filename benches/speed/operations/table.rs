@@ -100,7 +100,14 @@ impl Table {
     ) -> &mut Row {
         let (call, plain): (Side<_, _>, Side<_, Box<dyn Values>>) =
             (Box::new(move |data, _| call(data).finish()), Box::new(move |data, _| Box::new(plain(data))));
-        self.push(Row { name: name.into(), moved: read.into(), call, plain, writes: false, tolerance: None })
+        self.rows.push_mut(Row {
+            name: name.into(),
+            moved: read.into(),
+            call,
+            plain,
+            writes: false,
+            tolerance: None,
+        })
     }
 
     pub fn write(
@@ -118,11 +125,13 @@ impl Table {
                 nothing(())
             }),
         );
-        self.push(Row { name: name.into(), moved: moved.into(), call, plain, writes: true, tolerance: None });
-    }
-
-    fn push(&mut self, row: Row) -> &mut Row {
-        self.rows.push(row);
-        self.rows.last_mut().expect("it has just been added")
+        self.rows.push(Row {
+            name: name.into(),
+            moved: moved.into(),
+            call,
+            plain,
+            writes: true,
+            tolerance: None,
+        });
     }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use cuarray::prelude::*;
 use cuarray::{DType, Number};
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 
 use crate::Outcome;
 use crate::input::Input;

@@ -23,7 +23,7 @@ struct Walk {
     extent: usize,
     stride: isize,
     /// The extents and strides of the others, from the inside out.
-    outer: SmallVec<[(usize, isize); 1]>,
+    outer: SmallVec<(usize, isize), 1>,
 }
 
 impl Walk {

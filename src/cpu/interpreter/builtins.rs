@@ -202,6 +202,6 @@ pub fn bound(indices: &[i64], extent: i64, out: &mut [MaybeUninit<i64>], fault: 
     {
         let lower = |known| (known == 0 || least < known).then_some(least);
         // It fails only to say that a lesser index is there already.
-        let _ = fault.fetch_update(Ordering::Relaxed, Ordering::Relaxed, lower);
+        let _ = fault.try_update(Ordering::Relaxed, Ordering::Relaxed, lower);
     }
 }

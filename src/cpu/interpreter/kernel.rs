@@ -102,16 +102,16 @@ pub struct Fold {
 
 /// A program that is ready to run, on any number of threads.
 pub struct Kernel {
-    pub(super) codes: SmallVec<[Code; 8]>,
-    pub(super) accesses: SmallVec<[Access; 3]>,
-    pub(super) scalars: SmallVec<[Scalar; 2]>,
+    pub(super) codes: SmallVec<Code, 8>,
+    pub(super) accesses: SmallVec<Access, 3>,
+    pub(super) scalars: SmallVec<Scalar, 2>,
     pub(super) tile: [usize; 2],
     /// Whether the operands come from memory, with enough work on them to hide the wait for the next tile.
     pub(super) reads_ahead: bool,
     pub(super) has_streamed_store: bool,
     pub(super) slots: usize,
     pub(super) slot_bytes: usize,
-    pub folds: SmallVec<[Fold; 2]>,
+    pub folds: SmallVec<Fold, 2>,
     /// Rough work for one position, in additions. At least 1.
     pub cost: usize,
 }
@@ -122,7 +122,7 @@ impl Kernel {
         let mut kernel = Self {
             codes: SmallVec::new(),
             accesses: SmallVec::new(),
-            scalars: SmallVec::from_slice(&nest.scalars),
+            scalars: nest.scalars.clone(),
             tile: grid.tile,
             reads_ahead: nest.size() >= READ_AHEAD[0] && nest.program.len() >= READ_AHEAD[1],
             has_streamed_store: false,
@@ -136,7 +136,7 @@ impl Kernel {
         }
         let columns: usize = nest.extents[grid.columns.clone()].iter().product();
         let repeats_columns = !grid.rows.is_empty() && columns == grid.tile[1];
-        let mut ids: SmallVec<[Id; 16]> = SmallVec::new();
+        let mut ids: SmallVec<Id, 16> = SmallVec::new();
         for &instr in &nest.program {
             ids.push(kernel.translate(nest, instr, &ids, repeats_columns, faults));
         }
@@ -318,7 +318,7 @@ impl Kernel {
 
     /// Reducers that count positions or test for NaN by themselves leave such values behind.
     fn drop_unread_values(&mut self) {
-        let mut is_read: SmallVec<[bool; 16]> =
+        let mut is_read: SmallVec<bool, 16> =
             self.codes.iter().map(|code| code.last_use == Id::MAX).collect();
         for (id, code) in self.codes.iter_mut().enumerate().rev() {
             if !is_read[id] && matches!(code.task, Task::Position(_) | Task::Lanes(_)) {
@@ -331,7 +331,7 @@ impl Kernel {
 
     /// Reuses the slot of a value that is no longer needed, so that the live ones stay in the cache.
     fn assign_slots(&mut self) {
-        let (codes, mut free) = (self.codes.as_mut_slice(), SmallVec::<[u16; 8]>::new());
+        let (codes, mut free) = (self.codes.as_mut_slice(), SmallVec::<u16, 8>::new());
         let mut widest = 0;
         for id in 0..codes.len() {
             let code = &mut codes[id];

@@ -3,7 +3,7 @@
 use std::slice;
 use std::sync::atomic::AtomicI64;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::access::Index;
 use super::kernel::{Code, Fold, Id, Kernel, Task, Varies};
@@ -17,7 +17,7 @@ use crate::cpu::streaming;
 pub struct Machine<'k> {
     pub(super) kernel: &'k Kernel,
     scratch: Scratch,
-    registers: SmallVec<[Register; 8]>,
+    registers: SmallVec<Register, 8>,
     /// Whether the values that are the same for every tile have been computed.
     primed: bool,
     lookahead: Lookahead,
@@ -35,7 +35,7 @@ impl Drop for Machine<'_> {
 impl<'k> Machine<'k> {
     #[inline]
     pub fn new(kernel: &'k Kernel) -> Self {
-        let registers = smallvec![Register::dense(std::ptr::null_mut()); kernel.codes.len()];
+        let registers = smallvec::from_elem(Register::dense(std::ptr::null_mut()), kernel.codes.len());
         Self {
             kernel,
             scratch: Scratch::new(kernel.slots * kernel.slot_bytes),

@@ -61,7 +61,7 @@ impl Machine<'_> {
     /// kernel's tile is a piece.
     pub unsafe fn run_rows(&mut self, area: Tile) {
         let (kernel, piece) = (self.kernel, self.kernel.tile[1]);
-        let (mut places, mut calls) = (SmallVec::<[Place; 16]>::new(), SmallVec::<[Call; 8]>::new());
+        let (mut places, mut calls) = (SmallVec::<Place, 16>::new(), SmallVec::<Call, 8>::new());
         for (id, code) in kernel.codes.iter().enumerate() {
             let in_memory = |access: u16| {
                 // SAFETY: there is no index.

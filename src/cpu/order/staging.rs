@@ -7,7 +7,7 @@ use crate::cpu::heap::pool;
 use crate::cpu::map;
 use crate::dtype::DType;
 use crate::error::Result;
-use crate::layout::Dims;
+use crate::layout::{Dims, repeated};
 use crate::op::{Reducer, Statistic};
 use crate::plan::{Memory, Nest, Operand, Role};
 use crate::program::{Action, Instr};
@@ -21,7 +21,7 @@ pub struct Staged {
 /// Row-major, but with the axes `along` moved last.
 fn strides(extents: &[usize], along: &[usize]) -> Dims<isize> {
     let others = (0..extents.len()).filter(|axis| !along.contains(axis));
-    let (mut strides, mut stride) = (Dims::from_elem(0, extents.len()), 1);
+    let (mut strides, mut stride) = (repeated(0, extents.len()), 1);
     for axis in others.chain(along.iter().copied()).rev() {
         strides[axis] = stride;
         stride *= extents[axis] as isize;

@@ -66,7 +66,7 @@ unsafe fn run_as<T: Term>(
         let points = |pattern: &Pattern| {
             Points::<T>::new(&body.operands[pattern.operands[side] as usize], &body.extents, side)
         };
-        std::iter::once(pattern).chain(twin).map(points).collect::<SmallVec<[_; 2]>>()
+        std::iter::once(pattern).chain(twin).map(points).collect::<SmallVec<_, 2>>()
     });
     let (measure, has_twins) = (pattern.measure, twin.is_some());
     let (is_distance, features) = (!has_twins && Pairwise::is_distance(body), features * row_points.len());

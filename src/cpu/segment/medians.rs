@@ -23,7 +23,7 @@ use crate::program::Action;
 /// # Safety
 /// As for `Device::run`. The body's folds are all of order statistics of one input.
 pub unsafe fn run(body: &mut Nest, count: usize, epilogue: &Kernel, faults: usize) -> Result<()> {
-    let mut wanted = SmallVec::<[Statistic; 4]>::new();
+    let mut wanted = SmallVec::<Statistic, 4>::new();
     for instr in &mut body.program {
         if let Action::Fold { reducer, .. } = &mut instr.action
             && let Reducer::Order(statistic) = *reducer
@@ -102,7 +102,7 @@ unsafe fn select<K: Key>(
             Statistic::Count => counts.as_mut_ptr().cast(),
             Statistic::Value | Statistic::Position => lower.as_mut_ptr().cast(),
         });
-        let folded: SmallVec<[_; 4]> = results.map(Register::dense).collect();
+        let folded: SmallVec<_, 4> = results.map(Register::dense).collect();
         // SAFETY: the caller vouches for the positions, and each register has a result for them.
         unsafe { machine.run(Tile { row: 0, rows: 1, column, columns }, &folded) };
     }

@@ -101,7 +101,7 @@ unsafe fn run_by_rows(walk: &Walk, folds: &Folds, epilogue: &Kernel) {
 }
 
 /// For each fold, whether it only counts, and so need not read its values.
-struct Folds(SmallVec<[bool; 8]>);
+struct Folds(SmallVec<bool, 8>);
 
 impl Folds {
     fn new(body: &Nest) -> Self {

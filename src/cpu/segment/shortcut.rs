@@ -1,6 +1,6 @@
 //! Takes out of a body the work that the folds can do as they read: widening, and moving or checking keys.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::dtype::{DType, Scalar};
 use crate::op::{self, Reducer};
@@ -101,14 +101,14 @@ fn same_within(body: &Nest, reg: Reg, count: usize) -> Option<Reg> {
 
 /// The folds of a program, and what they read.
 pub fn without_unread(program: Program) -> Program {
-    let mut is_read: SmallVec<[bool; 32]> = smallvec![false; program.len()];
+    let mut is_read: SmallVec<bool, 32> = smallvec::from_elem(false, program.len());
     for (reg, instr) in program.iter().enumerate().rev() {
         is_read[reg] |= matches!(instr.action, Action::Fold { .. });
         if is_read[reg] {
             instr.action.inputs().for_each(|input| is_read[input as usize] = true);
         }
     }
-    let (mut kept, mut places) = (Program::new(), SmallVec::<[Reg; 32]>::new());
+    let (mut kept, mut places) = (Program::new(), SmallVec::<Reg, 32>::new());
     for (mut instr, is_read) in program.into_iter().zip(is_read) {
         places.push(kept.len() as Reg);
         if is_read {

@@ -175,7 +175,7 @@ fn steps_by_one(keys: &[i64], first: i64, count: usize) -> bool {
         && keys[keys.len() - 1] == keys[0].wrapping_add(len - 1)
         && vectorized!(
             false,
-            keys.iter().zip(&keys[1..]).fold(true, |all, (&key, &next)| all & (key.wrapping_add(1) == next))
+            keys.array_windows().fold(true, |all, &[key, next]| all & (key.wrapping_add(1) == next))
         )
 }
 

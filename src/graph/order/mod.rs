@@ -8,8 +8,6 @@ pub(crate) use quantile::Sample;
 pub(crate) use search::Runs;
 pub(crate) use top::Groups;
 
-use smallvec::smallvec;
-
 use super::build::fold;
 use super::node::Over;
 use super::{Kind, Lazy, fetch};
@@ -104,7 +102,7 @@ impl Lazy {
         self.then(|node| {
             let (values, skip) = (self.reusable().cast(node.dtype.working()), mask.bitwise_invert());
             Ok(values
-                .ordered(Statistic::Value, Ordered::Compact, smallvec![count], Some(&skip))
+                .ordered(Statistic::Value, Ordered::Compact, [count].into(), Some(&skip))
                 .cast(node.dtype))
         })
     }

@@ -70,7 +70,7 @@ impl Job {
     }
 
     fn run<K: Key, S: Vectors<K>>(self, simd: S, keys: &mut [K]) {
-        self.descend(simd, keys, 2 * (usize::BITS - keys.len().leading_zeros()));
+        self.descend(simd, keys, 2 * keys.len().bit_width());
     }
 
     /// After `levels` more, the pivots have been so bad that a method with a better worst case takes over.
@@ -106,7 +106,7 @@ fn enabled<R>(simd: impl pulp::Simd, body: impl FnOnce() -> R) -> R {
 #[cfg(test)]
 mod tests {
     use rand::rngs::StdRng;
-    use rand::{Rng, SeedableRng};
+    use rand::{RngExt, SeedableRng};
 
     use super::*;
 
