@@ -23,9 +23,6 @@ const CPU_LARGE: [usize; 2] = [2003, 2011];
 const GPU_LARGE: [usize; 2] = [8191, 8209];
 const BATCH: Duration = Duration::from_micros(500);
 
-/// Seconds under which both sides are timed twice.
-const BRIEF: f64 = 5e-3;
-
 /// How many rows the closing lists have.
 const WORST: usize = 30;
 
@@ -63,15 +60,13 @@ fn measure(row: &Row, data: &Data) -> Outcome<Figures> {
         compare(&found.wide()?, &expected.wide()?, row.tolerance.unwrap_or(found.tolerance()))?;
     }
     drop(found);
-    let mut ours = || timing::seconds(BATCH, || (row.call)(data, &mut target), || data.device.synchronize());
-    let mut plain =
-        || timing::seconds(BATCH, || Result::<_>::Ok((row.plain)(data, &mut host_target)), || Ok(()));
-    let mut figures = Figures { seconds: ours()?, bytes, plain: data.on_host.then(&mut plain).transpose()? };
-    // Whichever went first had to bring the inputs back into the cache.
-    if let Some(first) = figures.plain.filter(|_| figures.seconds < BRIEF) {
-        (figures.seconds, figures.plain) = (figures.seconds.min(ours()?), Some(first.min(plain()?)));
+    let (ours, wait) = (|| (row.call)(data, &mut target), || data.device.synchronize());
+    if !data.on_host {
+        return Ok(Figures { seconds: timing::seconds(BATCH, ours, wait)?, bytes, plain: None });
     }
-    Ok(figures)
+    let plain = || Ok((row.plain)(data, &mut host_target));
+    let [seconds, plain] = timing::in_turns(BATCH, ours, plain, wait)?;
+    Ok(Figures { seconds, bytes, plain: Some(plain) })
 }
 
 pub fn run(device: &Device, options: &Options, tally: &mut Tally) -> Outcome {
