@@ -3,7 +3,7 @@
 use super::interpreter::{Grid, Kernel, Machine, lies_in_rows, run_directly};
 use super::threads::Threads;
 use super::tiling::Tiling;
-use super::tuning::{LIGHT_COST, LIGHT_POSITIONS, LONG_ROW, PARALLEL_WORK, PIECE_BYTES};
+use super::tuning::{LIGHT_COST, LIGHT_POSITIONS, LONG_ROW, PARALLEL_WORK, PIECE_BYTES, PIECE_REGISTER};
 use super::{boxes, streaming};
 use crate::plan::{Nest, Operand, Role};
 use crate::program::{Action, Instr};
@@ -72,40 +72,30 @@ fn is_light(nest: &Nest) -> bool {
         && nest.program.iter().map(cost).sum::<usize>() <= LIGHT_COST
 }
 
-/// The positions that a light map takes at a time: the fewer, the more passes it makes over them.
-fn piece(nest: &Nest) -> usize {
-    let passes = nest
-        .program
-        .iter()
-        .filter(|instr| !matches!(instr.action, Action::Load { .. } | Action::Scalar { .. }));
-    let widest = nest.program.iter().map(|instr| instr.dtype.size()).max().unwrap_or(1);
-    let store = nest.operands.iter().find(|operand| operand.role == Role::Store);
-    // Most results are computed where they belong, so their store is no pass.
-    let is_copied = store.is_some_and(|store| {
-        streaming::suits(nest.size() * store.dtype.size(), usize::MAX)
-            || nest.operands.iter().any(|other| other.role == Role::Load && other.memory == store.memory)
-    });
-    let bytes = match passes.count() - usize::from(!is_copied) {
-        ..=1 => PIECE_BYTES[0],
-        2..=4 => PIECE_BYTES[1],
-        _ => PIECE_BYTES[2],
-    };
-    bytes / widest
-}
-
 /// # Safety
 /// As for [`run`], and the nest [`lies_in_rows`] and [`is_light`].
 unsafe fn run_rows(nest: &Nest, faults: usize) {
-    let areas = Tiling::in_rows(nest, PARALLEL_WORK / 8);
-    let piece = piece(nest).min(areas.grid.tile[1]);
+    let (areas, is_uncached) = (Tiling::in_rows(nest, PARALLEL_WORK / 8), streaming::is_uncached(nest));
+    let piece = piece_length(nest, is_uncached).min(areas.grid.tile[1]);
     let kernel = Kernel::new(nest, &Grid { tile: [1, piece], ..areas.grid.clone() }, faults);
     Threads::for_work(nest.size().saturating_mul(kernel.cost)).share(areas.len(), 1, &|numbers| {
         let mut machine = Machine::new(&kernel);
         for area in areas.tiles(numbers) {
             // SAFETY: the area is inside the nest, and is this task's alone.
-            unsafe { machine.run_rows(area) };
+            unsafe { machine.run_rows(area, is_uncached) };
         }
     });
+}
+
+/// How many positions of a row a light map takes at a time.
+fn piece_length(nest: &Nest, is_uncached: bool) -> usize {
+    let last = nest.extents.len() - 1;
+    // Beyond a few elements, a step costs a cache miss however long it is.
+    let step = |operand: &Operand| operand.strides[last].unsigned_abs().clamp(1, 4) * operand.dtype.size();
+    let by_operands =
+        nest.operands.iter().map(|operand| PIECE_BYTES[usize::from(is_uncached)] / step(operand));
+    let by_registers = nest.program.iter().map(|instr| PIECE_REGISTER / instr.dtype.size());
+    by_operands.chain(by_registers).min().unwrap_or(1)
 }
 
 /// A store that may come to an element more than once.

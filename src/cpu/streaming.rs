@@ -1,12 +1,19 @@
 //! Stores that go past the caches. An ordinary store first reads the line that it is about to replace.
 
 use super::scratch::CACHE_LINE;
-use super::tuning::{STREAMED_BYTES, STREAMED_RUN};
+use super::tuning::{STREAMED_RUN, UNCACHED_BYTES};
+use crate::plan::Nest;
 
-/// Whether a result of this many bytes gains, if it is written in runs of this many. Arm's cores detect such
-/// writes by themselves.
-pub fn suits(bytes: usize, run: usize) -> bool {
-    cfg!(target_arch = "x86_64") && bytes >= STREAMED_BYTES && run >= STREAMED_RUN
+/// Whether a nest moves more than the caches hold.
+pub fn is_uncached(nest: &Nest) -> bool {
+    let footprints = nest.operands.iter().map(|operand| operand.footprint(&nest.extents));
+    footprints.fold(0, usize::saturating_add) >= UNCACHED_BYTES
+}
+
+/// Whether a nest's results gain, if they are written in runs of this many bytes. Arm's cores detect such writes by
+/// themselves.
+pub fn suits(nest: &Nest, run: usize) -> bool {
+    cfg!(target_arch = "x86_64") && run >= STREAMED_RUN && is_uncached(nest)
 }
 
 /// # Safety

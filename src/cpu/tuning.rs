@@ -10,9 +10,18 @@ pub const NARROW_TILE: usize = 2 * TILE;
 pub const LIGHT_POSITIONS: usize = 1 << 15;
 pub const LIGHT_COST: usize = 11;
 
-/// The bytes of a row that such a map takes at a time, with one pass over them, up to four, and more. `clip` of 16 MB
-/// takes 0.7 ms in pieces of 4 KB, and 1.3 ms in pieces of 8 KB.
-pub const PIECE_BYTES: [usize; 3] = [16 << 10, 4 << 10, 2 << 10];
+/// Operands of this many bytes in all do not stay in the caches.
+pub const UNCACHED_BYTES: usize = 24 << 20;
+
+/// The bytes of its fastest operand that a light map takes at a time, if they are cached and if not. `clip` of 16 MB
+/// takes 1.3 ms in pieces of 2 KB, and 1.7 ms in pieces of 4 KB.
+pub const PIECE_BYTES: [usize; 2] = [4 << 10, 2 << 10];
+
+/// The most bytes in a register of such a piece.
+pub const PIECE_REGISTER: usize = 8 << 10;
+
+/// How far ahead of an uncached piece memory is asked for. `logical_and` of 16 MB then takes a third less time.
+pub const PIECES_AHEAD: usize = 4;
 
 /// The bytes in a tile that is folded where it lies, with no register.
 pub const UNBUFFERED_TILE_BYTES: usize = 32 << 10;
@@ -29,9 +38,8 @@ pub const LINES_AHEAD: isize = 16;
 /// The positions and the instructions from which a program asks for its next tile.
 pub const READ_AHEAD: [usize; 2] = [1 << 20, 5];
 
-/// A result of this many bytes would not stay in the caches, so it goes past them if its runs have the second many.
-/// Adding 64 MB arrays then takes 6.3 ms rather than 8.1.
-pub const STREAMED_BYTES: usize = 32 << 20;
+/// The results of uncached operands go past the caches, if they come in runs of this many bytes. Scaling 16 MB then
+/// takes 0.6 ms rather than 0.9, and whatever reads the result next is no slower.
 pub const STREAMED_RUN: usize = 512;
 
 /// Rows of at least this many elements are worth a call each, so they are read where they lie.

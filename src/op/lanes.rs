@@ -48,7 +48,7 @@ pub(crate) fn dispatch<R>(widest: bool, body: impl FnOnce() -> R) -> R {
 
 /// Whether a type is common enough in heavy loops to be worth compiling for AVX-512.
 pub(crate) const fn is_hot(dtype: DType) -> bool {
-    matches!(dtype, DType::F32 | DType::F64 | DType::I64)
+    matches!(dtype, DType::F32 | DType::F64 | DType::I64 | DType::U64)
 }
 
 /// Reads the operands' addresses one by one. A wider load could not take them from the caller's stores, and would wait

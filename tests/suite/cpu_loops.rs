@@ -3,7 +3,7 @@
 use cuarray::distance::{Options, cdist_with};
 use cuarray::prelude::*;
 use cuarray::{Element, Number};
-use ndarray::{Array2, ArrayD, ArrayView1, Axis, Ix2};
+use ndarray::{Array2, ArrayD, ArrayView1, Axis, Ix2, s as part};
 
 use crate::support::{assert_agrees, assert_same, random, upload};
 
@@ -36,7 +36,82 @@ fn check_product<T: Number>(device: &Device, [m, n, k]: [usize; 3], wrap: fn(i64
     Ok(())
 }
 
+/// Interleaves two to five planes, and takes them apart again.
+fn check_planes<T: Element>(device: &Device, shape: [usize; 2]) -> Result<()> {
+    let hosts = [1, 2, 3, 4, 5].map(|seed| matrix::<T>(seed, shape, 0.0, 200.0));
+    let planes = hosts.iter().map(|host| upload(device, host)).collect::<Result<Vec<_>>>()?;
+    for count in 2..=5 {
+        let views = Vec::from_iter(hosts[..count].iter().map(|host| host.view()));
+        let [apart, together] = [0, 2].map(|axis| ndarray::stack(Axis(axis), &views).unwrap());
+        assert_same(&stack(&planes[..count], 2), &together);
+        let copied = |host, order: [usize; 3]| {
+            Ok::<_, cuarray::Error>(concat([upload(device, host)?.permute_dims(order)], 0))
+        };
+        assert_same(&copied(&apart, [1, 2, 0])?, &together);
+        assert_same(&copied(&together, [2, 0, 1])?, &apart);
+    }
+    Ok(())
+}
+
+/// Light maps of each kind of operand and of store.
+fn check_light_maps(device: &Device, shape: [usize; 2]) -> Result<()> {
+    let [a, b] = [1, 2].map(|seed| matrix::<f64>(seed, shape, -9.0, 9.0));
+    let (x, y) = (upload(device, &a)?, upload(device, &b)?);
+    assert_same(&(&x * 2.0 + &y), &(&a * 2.0 + &b));
+    assert_same(&(x.flip(1) - y.slice(s![0])), &(&a.slice(part![.., ..;-1]) - &b.row(0)));
+    assert_same(
+        &(x.slice(s![1.., ..-1;2]) * y.slice(s![..-1, 1..;2])),
+        &(&a.slice(part![1.., ..-1;2]) * &b.slice(part![..-1, 1..;2])),
+    );
+    // The first plane's register must outlast the work on the second.
+    let (t, u) = (&x + 1.0, &a + 1.0);
+    assert_same(
+        &stack([t.clone(), (&t * 2.0 - &y) * 3.0], 2),
+        &ndarray::stack![Axis(2), u, (&u * 2.0 - &b) * 3.0],
+    );
+
+    let (mut x, mut a) = (x, a);
+    x.update(|x| x * 0.5 + &y)?;
+    x.update(|x| (&y + 1.0) * x)?;
+    a = (&b + 1.0) * (a * 0.5 + &b);
+    x.set(s![.., 1..;3], y.slice(s![.., 1..;3]))?;
+    a.slice_mut(part![.., 1..;3]).assign(&b.slice(part![.., 1..;3]));
+    x.update_slice(s![1..], |x| x.slice(s![1..]))?;
+    assert_same(&x, &a);
+    for (first, step, value) in [(1, 2, 7.0), (3, 1, 0.0), (5, 1, 2.5)] {
+        x.set(s![1.., first..;step], value)?;
+        a.slice_mut(part![1.., first..;step]).fill(value);
+        assert_same(&x, &a);
+    }
+    Ok(())
+}
+
 tests! {
+    #[cpu_only]
+    fn light_maps_in_pieces(device) {
+        for shape in [[2, 70_001], [521, 259], [67, 2051]] {
+            check_light_maps(device, shape)?;
+        }
+    }
+
+    #[cpu_only]
+    fn light_maps_past_the_caches(device) {
+        check_light_maps(device, [601, 1777])?;
+        for value in [0.0, 2.5] {
+            assert!(device.full([3_200_001], value)?.to_vec()?.into_iter().all(|x: f64| x == value));
+        }
+    }
+
+    #[cpu_only]
+    fn planes_interleave(device) {
+        for shape in [[3, 11], [131, 259]] {
+            check_planes::<u8>(device, shape)?;
+            check_planes::<f16>(device, shape)?;
+            check_planes::<f32>(device, shape)?;
+            check_planes::<Complex64>(device, shape)?;
+        }
+    }
+
     #[cpu_only]
     fn plain_scans(device) {
         for shape in [[1, 24_001, 1], [1, 16_000, 1], [7, 67, 1], [3, 5, 64], [2, 4, 203], [1, 3, 8200]] {

@@ -162,6 +162,13 @@ impl Access {
         fits.then_some(Register { start, gap: gap * size })
     }
 
+    /// The operand from a tile's first position on. It has no index, and an axis at most for rows and for columns.
+    pub fn matrix(&self, tile: Tile) -> Strided {
+        let offset = self.rows.locate(tile.row).0 + self.columns.locate(tile.column).0;
+        let start = self.origin.wrapping_add_signed(offset * self.size as isize) as *mut u8;
+        Strided { start, strides: [self.rows.stride, self.columns.stride] }
+    }
+
     fn for_each_patch(&self, tile: Tile, visit: &mut dyn FnMut(Patch)) {
         let mut row = 0;
         while row < tile.rows {

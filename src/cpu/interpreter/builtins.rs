@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use half::bf16;
 
 use super::with_word;
+use crate::cpu::scratch::CACHE_LINE;
 use crate::dtype::{self, DType, Element, Scalar, with_type};
 use crate::op::Op;
 use crate::op::lanes::{Lanes, apply, pointers, vectorized};
@@ -177,11 +178,27 @@ pub fn uniform(conditions: &[bool]) -> Option<bool> {
 /// # Safety
 /// `out` has room for `len` elements of the value's type.
 pub unsafe fn fill(value: &Scalar, out: *mut u8, len: usize) {
+    if let Some(byte) = repeated_byte(value) {
+        // SAFETY: the caller vouches for the room.
+        return unsafe { out.write_bytes(byte, len * value.dtype().size()) };
+    }
     with_word!(value.dtype().size(), W => {
         let word = MaybeUninit::new(bytemuck::pod_read_unaligned::<W>(value.bytes()));
         // SAFETY: the caller vouches for the room.
-        vectorized!(true, unsafe { slice::from_raw_parts_mut(out.cast(), len) }.fill(word));
+        let words = unsafe { slice::from_raw_parts_mut(out.cast(), len) };
+        // A store across two cache lines costs two.
+        let (head, lines) = words.split_at_mut((out.align_offset(CACHE_LINE) / size_of::<W>()).min(len));
+        vectorized!(true, {
+            head.fill(word);
+            lines.fill(word);
+        });
     })
+}
+
+/// The byte that a value is made of, if there is one. The system fills with bytes without reading what it replaces.
+pub fn repeated_byte(value: &Scalar) -> Option<u8> {
+    let (&first, rest) = value.bytes().split_first()?;
+    rest.iter().all(|&byte| byte == first).then_some(first)
 }
 
 /// `Action::Bound`. Of the indices out of range the least is reported, whichever thread meets it.
@@ -189,12 +206,14 @@ pub fn bound(indices: &[i64], extent: i64, out: &mut [MaybeUninit<i64>], fault: 
     let wrap = move |index: i64| if index < 0 { index + extent } else { index };
     let fits = move |index: i64| (wrap(index) as u64) < extent as u64;
     let all_fit = vectorized!(true, {
-        let mut all_fit = true;
-        for (out, &index) in out.iter_mut().zip(indices) {
-            all_fit &= fits(index);
-            out.write(if fits(index) { wrap(index) } else { 0 });
+        // With iterators, or with a `bool` for the verdict, the loop stays scalar.
+        let mut kept = -1;
+        for i in 0..indices.len().min(out.len()) {
+            let (index, mask) = (indices[i], -i64::from(fits(indices[i])));
+            out[i].write(wrap(index) & mask);
+            kept &= mask;
         }
-        all_fit
+        kept != 0
     });
     if !all_fit
         && let Some(fault) = fault

@@ -265,17 +265,32 @@ impl Kernel {
             let args = &args[..1 + usize::from(index.is_some())];
             return self.push(Task::Scatter(access), operand.dtype, Varies::FULLY, args);
         }
-        let (code, is_apart) = (&mut self.codes[value as usize], !shares_memory(nest, access, Role::Load));
-        if is_apart
-            && streaming::suits(nest.size() * operand.dtype.size(), self.tile[1] * operand.dtype.size())
-        {
+        // Stores that interleave are made together, after the whole program has run.
+        self.codes[value as usize].last_use = Id::MAX;
+        let is_apart = !shares_memory(nest, access, Role::Load);
+        if is_apart && streaming::suits(nest, self.tile[1] * operand.dtype.size()) {
             self.has_streamed_store = true;
             return self.push(Task::Stream(access), operand.dtype, Varies::FULLY, &[value]);
         }
-        if code.varies == Varies::FULLY && is_apart {
-            code.home = Some(access);
+        if self.codes[value as usize].varies == Varies::FULLY
+            && (is_apart || self.can_replace(nest, access, value))
+        {
+            self.codes[value as usize].home = Some(access);
         }
         self.push(Task::Store(access), operand.dtype, Varies::FULLY, &[value])
+    }
+
+    /// Whether a value may be computed over elements that the program loads: it is the last work, and reads none of them.
+    fn can_replace(&self, nest: &Nest, store: u16, value: Id) -> bool {
+        let (code, memory) = (&self.codes[value as usize], &nest.operands[store as usize].memory);
+        let reads_them = |&arg: &Id| match self.codes[arg as usize].task {
+            Task::Load { access, .. } => nest.operands[access as usize].memory == *memory,
+            _ => false,
+        };
+        value as usize == self.codes.len() - 1
+            && matches!(code.task, Task::Lanes(_))
+            && !has_many_stores(nest)
+            && !code.args().iter().any(reads_them)
     }
 
     fn elementwise(&mut self, task: Task, dtype: DType, args: &mut [Id]) -> Id {

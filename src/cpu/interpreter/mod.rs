@@ -8,6 +8,8 @@ mod builtins;
 mod direct;
 mod kernel;
 mod machine;
+mod pieces;
+mod planes;
 mod rows;
 mod strided;
 #[cfg(target_arch = "x86_64")]

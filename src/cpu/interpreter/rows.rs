@@ -1,113 +1,143 @@
-//! Runs a light map along contiguous rows, in short pieces with next to nothing between them.
+//! Runs a light map along its rows, in short pieces with next to nothing between them.
 //!
 //! A tile at a time, such a map would first wait for all its loads and then for all its stores. Short pieces keep both
 //! streams moving: `clip` of 16 MB takes half as long.
 
 use smallvec::SmallVec;
 
-use super::access::Index;
-use super::kernel::{Task, Varies};
-use super::{Machine, Register, Tile, with_word};
-use crate::cpu::streaming;
-use crate::op::lanes::Lanes;
+use super::kernel::{Code, Kernel, Task, Varies};
+use super::pieces::{Call, Place, Work};
+use super::planes::{MOST_PLANES, PLANES};
+use super::{Machine, Tile, builtins};
+use crate::cpu::tuning::PIECES_AHEAD;
 use crate::plan::{Nest, Operand, Role};
 use crate::program::Action;
 
-/// Whether a map has one store, and only operands that stay in one place or move along rows of neighbours.
+/// Whether a map is a vector or a matrix that every operand follows along its rows, unless it stays in one place, and
+/// has one store or a few that interleave.
 pub fn lies_in_rows(nest: &Nest) -> bool {
-    let is_plain = |operand: &Operand| {
-        let stays = operand.role == Role::Load && operand.strides.iter().all(|&stride| stride == 0);
-        operand.role != Role::Position && operand.pitch == 0 && (stays || operand.strides.last() == Some(&1))
+    let is_plain = |operand: &Operand| match *operand.strides {
+        _ if operand.role == Role::Position => false,
+        [0] | [0, 0] => operand.role == Role::Load,
+        [_] => true,
+        [down, across] => across != 0 && !(1..across.abs()).contains(&down.abs()),
+        _ => false,
     };
-    nest.extents.len() <= 2
-        && nest.operands.iter().all(is_plain)
-        && nest.operands.iter().filter(|operand| operand.role == Role::Store).count() == 1
+    nest.operands.iter().all(is_plain)
+        && has_one_target(nest)
         && nest.program.iter().all(|instr| match instr.action {
             Action::Load { index, .. } | Action::Store { index, .. } => index.is_none(),
             other => !matches!(other, Action::Bound { .. }),
         })
 }
 
-/// Where a value's pieces are. One in a register has no steps.
-#[derive(Clone, Copy)]
-struct Place {
-    start: *mut u8,
-    /// The bytes from row to row, and from column to column.
-    steps: [isize; 2],
-}
-
-impl Place {
-    fn fixed(start: *mut u8) -> Self {
-        Self { start, steps: [0; 2] }
-    }
-
-    #[inline(always)]
-    fn at(self, row: usize, column: usize) -> *mut u8 {
-        self.start.wrapping_offset(row as isize * self.steps[0] + column as isize * self.steps[1])
-    }
-}
-
-struct Call {
-    lanes: Lanes,
-    args: [Place; 3],
-    out: Place,
+/// Whether there is one store, or else the stores take turns along the rows of a buffer that nothing loads.
+fn has_one_target(nest: &Nest) -> bool {
+    let stores: SmallVec<&Operand, MOST_PLANES> =
+        nest.operands.iter().filter(|x| x.role == Role::Store).collect();
+    let Some(first) = stores.iter().min_by_key(|store| store.offset) else { return false };
+    let takes_turn = |turn: usize| {
+        stores.iter().any(|store| {
+            (&store.memory, &store.strides) == (&first.memory, &first.strides)
+                && store.offset == first.offset + turn as isize
+        })
+    };
+    stores.len() == 1
+        || (PLANES.contains(&stores.len())
+            && first.strides.last() == Some(&(stores.len() as isize))
+            && (0..stores.len()).all(takes_turn)
+            && nest.operands.iter().all(|load| load.role != Role::Load || load.memory != first.memory))
 }
 
 impl Machine<'_> {
     /// Runs the program over an area of any size, a piece of a row at a time.
     ///
     /// # Safety
-    /// As for [`Self::run`], but for the area's size. The nest [`lies_in_rows`], of at least `LONG_ROW` columns, and the
-    /// kernel's tile is a piece.
-    pub unsafe fn run_rows(&mut self, area: Tile) {
-        let (kernel, piece) = (self.kernel, self.kernel.tile[1]);
-        let (mut places, mut calls) = (SmallVec::<Place, 16>::new(), SmallVec::<Call, 8>::new());
-        for (id, code) in kernel.codes.iter().enumerate() {
-            let in_memory = |access: u16| {
-                // SAFETY: there is no index.
-                let view = unsafe { kernel.accesses[access as usize].view(area, Index::None) };
-                let (Register { start, gap }, size) = (view.expect("it lies in rows"), code.size as isize);
-                Place { start, steps: [area.columns as isize * size + gap, size] }
-            };
-            let args = |places: &[Place]| code.args.map(|arg| places[arg as usize]);
-            let mut out = Place::fixed(self.slot(code).start);
-            match code.task {
-                // SAFETY: the codes before it that it reads vary no more than it does.
-                _ if code.varies != Varies::FULLY => out = Place::fixed(unsafe { self.constant(id) }.start),
-                Task::Load { access, .. } => out = in_memory(access),
-                Task::Lanes(lanes) => {
-                    out = code.home.map_or(out, in_memory);
-                    calls.push(Call { lanes, args: args(&places), out });
-                }
-                Task::Store(access) | Task::Stream(access) => {
-                    let (args, out) = (args(&places), in_memory(access));
-                    let lanes = copy(code.size as usize, matches!(code.task, Task::Stream(_)));
-                    calls.extend((args[0].start != out.start).then_some(Call { lanes, args, out }));
-                }
-                Task::Nothing => {}
-                _ => unreachable!("it lies in rows"),
-            }
-            places.push(out);
-        }
+    /// As for [`Self::run`], but for the area's size. The nest [`lies_in_rows`], and the kernel's tile is a piece.
+    pub unsafe fn run_rows(&mut self, area: Tile, is_uncached: bool) {
+        // SAFETY: the same contract.
+        let (calls, mut loads) = unsafe { self.calls(area) };
+        let piece = match calls.as_slice() {
+            [] => return,
+            [only] if !only.uses_register() => area.columns,
+            _ => self.kernel.tile[1],
+        };
+        // A lone pass keeps memory busy by itself. Among several, each asks for its share of a later piece.
+        loads.retain(|load| is_uncached && calls.len() > 1 && load.is_stream());
+        let share = piece.min(area.columns).div_ceil(calls.len());
         for row in 0..area.rows {
             for column in (0..area.columns).step_by(piece) {
-                for Call { lanes, args, out } in &calls {
-                    let args = args.map(|arg| arg.at(row, column).cast_const());
-                    // SAFETY: each place has this piece's elements, and the output is apart from the arguments.
-                    unsafe { lanes(&args, out.at(row, column), piece.min(area.columns - column)) };
+                for (turn, call) in calls.iter().enumerate() {
+                    for load in &loads {
+                        load.prefetch(row, column + PIECES_AHEAD * piece + turn * share, share);
+                    }
+                    // SAFETY: the piece is inside the area, and fits any register that it goes through.
+                    unsafe { call.run(row, column, piece.min(area.columns - column)) };
                 }
             }
         }
     }
+
+    /// Computes the values that never vary. Lists what is left to do for each piece, and where it reads memory.
+    ///
+    /// # Safety
+    /// As for [`Self::run_rows`].
+    unsafe fn calls(&mut self, area: Tile) -> (SmallVec<Call, 8>, SmallVec<Place, 4>) {
+        let kernel = self.kernel;
+        let (mut calls, mut loads) = (SmallVec::new(), SmallVec::new());
+        let (mut places, mut stores) = (SmallVec::<Place, 16>::new(), Stores::new());
+        let is_copy = kernel.codes.len() == 2;
+        for (id, code) in kernel.codes.iter().enumerate() {
+            let in_memory =
+                |access: u16| Place::memory(kernel.accesses[access as usize].matrix(area), code.size);
+            let register = Place::register(self.slot(code).start);
+            let mut call = |work| {
+                let out = code.home.map(in_memory).filter(|home| home.stride == 1).unwrap_or(register);
+                calls.push(Call { work, out, size: code.size as usize });
+                out
+            };
+            places.push(match code.task {
+                // SAFETY: the codes before it that it reads vary no more than it does.
+                _ if code.varies != Varies::FULLY => Place::register(unsafe { self.constant(id) }.start),
+                Task::Load { access, .. } => match *loads.push_mut(in_memory(access)) {
+                    place if place.stride == 1 || is_copy => place,
+                    place => call(Work::Copy(place)),
+                },
+                Task::Lanes(lanes) => call(Work::Lanes(lanes, code.args.map(|arg| places[arg as usize]))),
+                Task::Store(access) | Task::Stream(access) => {
+                    stores.push((code, in_memory(access)));
+                    register
+                }
+                Task::Nothing => register,
+                _ => unreachable!("it lies in rows"),
+            });
+        }
+        calls.extend(store(kernel, stores, &places));
+        (calls, loads)
+    }
 }
 
-/// Copies its first operand's elements, of `size` bytes.
-fn copy(size: usize, streams: bool) -> Lanes {
-    with_word!(size, W => if streams {
-        // SAFETY: the contract of `Lanes`; a machine that streams finishes when it is dropped.
-        |from, to, len| unsafe { streaming::copy(from[0], to, len * size_of::<W>()) }
-    } else {
-        // SAFETY: the contract of `Lanes`.
-        |from, to, len| unsafe { to.copy_from_nonoverlapping(from[0], len * size_of::<W>()) }
-    })
+/// The codes that store, and where to.
+type Stores<'k> = SmallVec<(&'k Code, Place), MOST_PLANES>;
+
+/// The pass that makes all the stores, unless the value is computed where it belongs.
+fn store(kernel: &Kernel, mut stores: Stores, places: &[Place]) -> Option<Call> {
+    stores.sort_by_key(|(_, place)| place.start);
+    let value = |store: &Code| places[store.args[0] as usize];
+    let (store, out) = stores[0];
+    let streams = matches!(store.task, Task::Stream(_));
+    let work = match kernel.codes[store.args[0] as usize].task {
+        _ if stores.len() > 1 => Work::Zip(stores.iter().map(|(store, _)| value(store)).collect()),
+        _ if value(store) == out => return None,
+        _ if (value(store).stride, out.stride) != (1, 1) => Work::Copy(value(store)),
+        Task::Fill(scalar)
+            if let scalar = kernel.scalars[scalar as usize]
+                && (!streams || builtins::repeated_byte(&scalar).is_some()) =>
+        {
+            Work::Fill(scalar)
+        }
+        _ if streams => Work::Stream(value(store)),
+        _ => Work::Copy(value(store)),
+    };
+    Some(Call { work, out, size: store.size as usize })
 }

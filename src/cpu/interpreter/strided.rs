@@ -57,6 +57,10 @@ pub unsafe fn spread(size: usize, values: *mut u8, out: *mut u8, tile: Tile) {
 /// Both matrices have this size, and they do not overlap.
 #[inline(never)]
 pub unsafe fn copy<W: Copy>(mut from: Strided, mut to: Strided, mut size: [usize; 2]) {
+    // SAFETY: the same contract.
+    if unsafe { super::planes::try_copy::<W>(from, to, size) } {
+        return;
+    }
     #[cfg(target_arch = "x86_64")]
     // SAFETY: the same contract.
     if unsafe { super::transpose::try_copy::<W>(from, to, size) } {
