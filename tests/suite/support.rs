@@ -1,4 +1,4 @@
-//! Helpers for comparing with `ndarray`.
+//! What tests of any topic use: seeded data, comparisons with `ndarray`, and ways to watch or limit a call.
 
 use cuarray::{Array, Device, Element, ErrorKind, Expr, Result};
 use ndarray::{ArrayD, ArrayRef, Dimension};
@@ -57,4 +57,9 @@ pub fn assert_error<T: std::fmt::Debug>(result: Result<T>, kind: ErrorKind, part
     for part in parts {
         assert!(error.to_string().contains(part), "{part:?} is not in: {error}");
     }
+}
+
+/// Runs `work` in a pool of this many threads.
+pub fn on_threads<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> R {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
 }

@@ -1,7 +1,6 @@
 //! Threads that share a device, and processes that end badly.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Barrier, Mutex};
+use std::sync::{Barrier, Mutex, mpsc};
 use std::thread;
 
 use cuarray::ErrorKind;
@@ -11,7 +10,7 @@ use rand::RngExt;
 use rayon::prelude::*;
 
 use crate::harness::has_own_process;
-use crate::support::{assert_error, random, rng, upload};
+use crate::support::{assert_error, on_threads, random, rng, upload};
 
 const THREADS: usize = 16;
 
@@ -56,11 +55,11 @@ impl Ramp {
 }
 
 /// Every loop shape, on floats whose sums depend on their order.
-fn bits_of_every_loop(x: &Array<f64>, labels: &Array<i32>) -> Result<Vec<Vec<u64>>> {
+fn every_loop(x: &Array<f64>, labels: &Array<i32>) -> Result<Vec<Expr<f64>>> {
     let (flat, mut table) = (x.reshape(-1), x.device().zeros::<f64>([50])?);
     table.add_at(labels, x, 0)?;
     let distances = cdist(x.slice(s![.., ..40]), x.slice(s![..100, 40..80]), Metric::Euclidean);
-    let results = [
+    Ok(vec![
         x.t() * 3.0,
         x.reshape([-1]).astype::<f32>().cumsum(0).astype(),
         x.reshape([150, 4000]).cumsum(0),
@@ -78,8 +77,7 @@ fn bits_of_every_loop(x: &Array<f64>, labels: &Array<i32>) -> Result<Vec<Vec<u64
         x.cumsum(0),
         labels.reshape(-1).argsort(0).astype(),
         x.median(..),
-    ];
-    results.iter().map(|result| Ok(result.to_vec()?.into_iter().map(f64::to_bits).collect())).collect()
+    ])
 }
 
 fn inputs(device: &Device) -> Result<(Array<f64>, Array<i32>)> {
@@ -87,8 +85,28 @@ fn inputs(device: &Device) -> Result<(Array<f64>, Array<i32>)> {
     Ok((upload(device, &random(1, &shape, -1.0, 1.0))?, upload(device, &random(2, &shape, 0.0, 50.0))?))
 }
 
-fn first_difference(found: &[Vec<u64>], wanted: &[Vec<u64>]) -> Option<usize> {
-    found.iter().zip(wanted).position(|(found, wanted)| found != wanted)
+/// For each of [`every_loop`]'s results, how many elements differ from `first` by any bit, over `runs` runs. A NaN always
+/// does. It calls `cue` ahead of each piece of work.
+///
+/// The device compares them: on a GPU that other processes share, each wait lasts until they have all had a turn.
+fn changed_elements(
+    x: &Array<f64>,
+    labels: &Array<i32>,
+    first: &[Array<f64>],
+    runs: usize,
+    cue: impl Fn(),
+) -> Result<Vec<i64>> {
+    let mut counts = vec![x.device().zeros::<i64>([])?; first.len()];
+    for _ in 0..runs {
+        cue();
+        for ((result, first), count) in every_loop(x, labels)?.iter().zip(first).zip(&mut counts) {
+            cue();
+            let found = result.eval()?;
+            let differs = found.not_equal(first) | (found.signbit() ^ first.signbit());
+            *count = (&*count + differs.count_nonzero(..)).eval()?;
+        }
+    }
+    counts.iter().map(|count| count.item()).collect()
 }
 
 /// Runs a kernel of one thread on an array.
@@ -138,37 +156,42 @@ tests! {
     #[unsanitized]
     fn results_do_not_depend_on_the_threads(device) {
         let (x, labels) = inputs(device)?;
-        let pool = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        let alone = pool(1).install(|| bits_of_every_loop(&x, &labels))?;
+        let bits = |result: &Expr<f64>| Ok(Vec::from_iter(result.to_vec()?.into_iter().map(f64::to_bits)));
+        let run = || every_loop(&x, &labels)?.iter().map(bits).collect::<Result<Vec<_>>>();
+        let alone = on_threads(1, run)?;
         for threads in [2, 7] {
-            let found = pool(threads).install(|| bits_of_every_loop(&x, &labels))?;
-            assert_eq!(first_difference(&found, &alone), None, "on {threads} threads");
+            let changed = on_threads(threads, run)?.iter().zip(&alone).position(|(found, alone)| found != alone);
+            assert_eq!(changed, None, "on {threads} threads");
         }
     }
 
     #[gpu_only]
     #[unsanitized]
     fn results_repeat_on_a_busy_gpu(device) {
-        let ((x, labels), done) = (inputs(device)?, AtomicBool::new(false));
-        let idle = bits_of_every_loop(&x, &labels)?;
+        let ((x, labels), noise) = (inputs(device)?, device.ones::<f64>([1 << 22])?);
+        let idle = every_loop(&x, &labels)?.iter().map(Expr::eval).collect::<Result<Vec<_>>>()?;
         // Work on cuarray's own stream only takes turns, so some goes on another, where it takes multiprocessors.
+        // Clearing this much takes longer than most of the results do.
         let stream = device.cuda_stream().unwrap().context().new_stream().unwrap();
-        let (mut scribbled, noise) = (stream.alloc_zeros::<u8>(1 << 28).unwrap(), device.ones::<f64>([1 << 22])?);
-        let differences = thread::scope(|scope| {
-            scope.spawn(|| {
-                while !done.load(Ordering::Relaxed) {
-                    stream.memset_zeros(&mut scribbled).unwrap();
-                    assert_eq!(noise.sum(0).item().unwrap(), f64::from(1 << 22));
-                    stream.synchronize().unwrap();
-                }
-            });
-            // On a thread of its own, so that a panic fails the test and does not leave the other running.
-            let run = |_| Ok(first_difference(&bits_of_every_loop(&x, &labels)?, &idle));
-            let differences = scope.spawn(move || (0..100).map(run).collect::<Result<Vec<_>>>()).join();
-            done.store(true, Ordering::Relaxed);
-            differences.unwrap()
+        let mut scribbled = stream.alloc_zeros::<u8>(1 << 29).unwrap();
+        // A fixed amount of work for each cue, so that it cannot starve the runs, and ends however they do.
+        let mut keep_busy = |cues: mpsc::Receiver<()>| {
+            let (mut total, mut expected) = (device.zeros::<f64>([])?, 0.0);
+            for () in cues {
+                stream.memset_zeros(&mut scribbled).unwrap();
+                (total, expected) = ((total + noise.sum(0)).eval()?, expected + noise.size() as f64);
+            }
+            stream.synchronize().unwrap();
+            total.item().map(|total| assert_eq!(total, expected))
+        };
+        let changed = thread::scope(|scope| {
+            let (cue, cues) = mpsc::sync_channel(0);
+            let busy = scope.spawn(|| keep_busy(cues));
+            // A cue is lost only if the other thread has failed, and joining it says why.
+            let changed = changed_elements(&x, &labels, &idle, 100, move || _ = cue.send(()));
+            busy.join().unwrap().and(changed)
         })?;
-        assert_eq!(differences, [None; 100]);
+        assert_eq!(changed, vec![0; idle.len()]);
     }
 
     fn evaluations_nest_in_a_thread_pool(device) {
@@ -177,8 +200,7 @@ tests! {
         let ones = vec![1.0_f32; len];
         let total = |k: u8| (device.array(&ones, [len])? * f32::from(k)).cumsum(0).to_vec().map(|sums| sums[len - 1]);
         for threads in [1, 2, 7] {
-            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-            let sums: Result<Vec<f32>> = pool.install(|| (0..4).into_par_iter().map(total).collect());
+            let sums: Result<Vec<f32>> = on_threads(threads, || (0..4).into_par_iter().map(total).collect());
             assert_eq!(sums?, [0.0, 1.0, 2.0, 3.0].map(|k| k * len as f32));
         }
     }
