@@ -4,9 +4,9 @@ use cuarray::prelude::*;
 use cuarray::{Element, ErrorKind};
 use ndarray::{Array1, Array2, ArrayView1, Axis};
 
-use crate::cdist::{assert_accurate, points, reference};
+use crate::cdist_reference::{assert_accurate, points, reference};
 use crate::cdist_shapes::*;
-use crate::support::{assert_agrees, assert_error, upload};
+use crate::support::{assert_agrees, assert_error, upload, with_peak};
 
 #[track_caller]
 fn assert_lean<T: Element>(reduced: &Expr<T>, pairs: usize) {
@@ -178,10 +178,8 @@ tests! {
         let n = 1 << 20;
         let line = device.arange(0.0, n as f32, 1.0)?;
         let a = stack([&line, &line], 1).eval()?;
-        device.reset_peak_memory();
-        let before = device.memory_stats().in_use;
-        let nearest = cdist(&a, a.flip(0) + 0.25, Metric::SqEuclidean).argmin(1).eval()?;
-        assert!(device.memory_stats().peak - before < 100 * n);
+        let (nearest, bytes) = with_peak(device, || cdist(&a, a.flip(0) + 0.25, Metric::SqEuclidean).argmin(1).eval())?;
+        assert!(bytes < 100 * n, "{bytes} bytes");
         assert!(nearest.to_vec()?.into_iter().eq((0..n as i64).rev()));
     }
 }

@@ -4,7 +4,7 @@ use cuarray::Float;
 use cuarray::prelude::*;
 use ndarray::{Array2, Axis};
 
-use crate::cdist::{assert_accurate, points, reference};
+use crate::cdist_reference::{assert_accurate, points, reference};
 use crate::cdist_shapes::*;
 use crate::harness::is_racecheck;
 use crate::support::upload;
@@ -198,9 +198,7 @@ tests! {
     fn tensor_cores_with_long_rows(device) {
         let [m, _, d] = TENSOR_LONG;
         let [a, b] = [0.1_f32, -0.3].map(|step| Array2::from_shape_fn((m, d), |(i, _)| step * (i % 7) as f32));
-        if !is_racecheck() {
-            check(device, &a, &b, SqEuclidean, "constant rows")?;
-        }
+        check(device, &a, &b, SqEuclidean, "constant rows")?;
         check(device, &points::<f32>(1, m, d, 0.0, 1.0), &a, Euclidean, "uniform")?;
     }
 

@@ -1,5 +1,6 @@
 //! Connected components, against SciPy and against a flood fill.
 
+use cuarray::ErrorKind;
 use cuarray::prelude::*;
 use ndarray::{Array2, ArrayD, Dimension, IxDyn, indices};
 use ndimage::{Connectivity, label, label_with};
@@ -7,7 +8,7 @@ use ndimage::{Connectivity, label, label_with};
 use crate::fixtures::Bound::Exact;
 use crate::fixtures::{COMPONENTS, Group};
 use crate::harness::thinned;
-use crate::support::{assert_same, random, upload};
+use crate::support::{Limit, assert_error, assert_same, download, random, upload};
 
 fn flood(mask: &ArrayD<bool>, connectivity: Connectivity) -> (ArrayD<i32>, usize) {
     let moves = |step: &IxDyn| step.slice().iter().filter(|&&x| x != 1).count();
@@ -39,7 +40,7 @@ fn flood(mask: &ArrayD<bool>, connectivity: Connectivity) -> (ArrayD<i32>, usize
 }
 
 fn check(mask: &Expr<bool>, what: &str) -> Result<()> {
-    let host = crate::support::download(mask)?;
+    let host = download(mask)?;
     for connectivity in [Connectivity::Faces, Connectivity::Full] {
         let ((found, count), (expected, total)) =
             (label_with(mask, connectivity)?, flood(&host, connectivity));
@@ -104,10 +105,9 @@ tests! {
     fn scratch_counts_towards_the_memory_limit(device) {
         let mask = (device.arange(0, 1 << 18, 1)? & 1).equal(0).eval()?;
         device.release_cached_memory()?;
-        device.set_memory_limit(Some(device.memory_stats().in_use + (1 << 20) + 1000));
-        let outcome = label(&mask);
-        device.set_memory_limit(None);
-        crate::support::assert_error(outcome, cuarray::ErrorKind::OutOfMemory, &["label"]);
+        let limit = Limit::new(device, (1 << 20) + 1000);
+        assert_error(label(&mask), ErrorKind::OutOfMemory, &["label"]);
+        drop(limit);
         assert_eq!(label(&mask)?.1, 1 << 17);
     }
 

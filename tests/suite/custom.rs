@@ -71,9 +71,10 @@ tests! {
         assert_error(axpy(&kernel, 4096, &Device::cpu().ones([3])?.into(), &mut y), ErrorKind::Device, &["cpu"]);
     }
 
-    fn the_cpu_runs_no_cuda(_device) {
-        let x = Device::cpu().array(&[1.0_f32], [1])?;
+    #[cpu_only]
+    fn the_cpu_runs_no_cuda(device) {
+        let x = device.array(&[1.0_f32], [1])?;
         assert_error(apply([&x], "return x;").eval(), ErrorKind::Device, &["elementwise", "needs a GPU"]);
-        assert_error(Kernel::compile(&Device::cpu(), AXPY, "axpy"), ErrorKind::Device, &["needs a GPU"]);
+        assert_error(Kernel::compile(device, AXPY, "axpy"), ErrorKind::Device, &["needs a GPU"]);
     }
 }

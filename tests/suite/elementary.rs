@@ -80,10 +80,8 @@ tests! {
         }
     }
 
+    #[cpu_only]
     fn whole_results_are_exact_on_the_cpu(device) {
-        if device.is_cuda() {
-            return Ok(());
-        }
         let counts = Array1::range(0.0_f64, 16.0, 1.0);
         let (n, powers) = (upload(device, &counts)?, counts.mapv(|n| 10_u64.pow(n as u32) as f64));
         assert_same(&device.full([16], 10.0)?.pow(&n), &powers);

@@ -3,7 +3,7 @@
 use cuarray::prelude::*;
 use cuarray::{Evaluate, PadMode, explain};
 
-use crate::support::{assert_same, random, upload};
+use crate::support::{assert_same, random, upload, with_peak};
 
 #[track_caller]
 fn assert_plan(expressions: impl Evaluate, kernels: usize, temporary_bytes: usize) {
@@ -14,14 +14,6 @@ fn assert_plan(expressions: impl Evaluate, kernels: usize, temporary_bytes: usiz
 /// How many times the plan computes `op`.
 fn occurrences(expressions: impl Evaluate, op: &str) -> Result<usize> {
     Ok(explain(expressions)?.to_string().matches(op).count())
-}
-
-/// The result, and the most memory taken on the way to it.
-fn peak<T: cuarray::Element>(expression: &Expr<T>) -> Result<(Array<T>, usize)> {
-    let device = expression.device()?;
-    device.reset_peak_memory();
-    let before = device.memory_stats().in_use;
-    Ok((expression.eval()?, device.memory_stats().peak - before))
 }
 
 tests! {
@@ -91,7 +83,7 @@ tests! {
         let (points, neighbours) = (device.ones::<f32>([512, 96])?, device.zeros::<i32>([512, 32])?);
         let distances = (points.take(&neighbours, 0) - points.expand_dims(1)).square().sum(-1).sqrt();
         assert_plan([&distances], 1, 0);
-        let (result, bytes) = peak(&distances)?;
+        let (result, bytes) = with_peak(device, || distances.eval())?;
         assert_eq!(result.max(..).item()?, 0.0);
         assert!(bytes <= 2 * 512 * 32 * 4, "{bytes} bytes");
     }
@@ -119,7 +111,7 @@ tests! {
     fn a_chain_of_100_000_ops_runs_in_two_buffers(device) {
         let x = device.arange(0, 64, 1)?;
         let chain = (0..100_000).fold(Expr::from(x), |x, _| x + 1);
-        let (result, bytes) = peak(&chain)?;
+        let (result, bytes) = with_peak(device, || chain.eval())?;
         assert_eq!(result.to_vec()?, (100_000..100_064).collect::<Vec<_>>());
         assert_eq!(bytes, 2 * 256);
         assert!(chain.explain()?.kernels() < 1000);

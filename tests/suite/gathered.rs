@@ -4,7 +4,7 @@ use cuarray::prelude::*;
 use cuarray::{ErrorKind, Integer};
 use ndarray::{Array2, Ix2, Zip};
 
-use crate::support::{assert_agrees, assert_error, random, upload};
+use crate::support::{assert_agrees, assert_error, random, upload, with_peak};
 
 fn differences<I: Integer>(table: &Expr<f32>, neighbours: &Expr<I>) -> Result<Expr<f32>> {
     Ok(table.take(neighbours, 0) - table.slice(s![..neighbours.shape()?[0], NewAxis]))
@@ -71,10 +71,7 @@ tests! {
     #[alone]
     fn take_no_memory_but_the_result(device) {
         let (table, neighbours) = (device.ones([100, 784])?, device.zeros::<i32>([100, 50])?);
-        let before = device.memory_stats().in_use;
-        device.reset_peak_memory();
-        differences(&table, &neighbours)?.square().sum(-1).sqrt().eval()?;
-        let taken = device.memory_stats().peak - before;
+        let (_, taken) = with_peak(device, || differences(&table, &neighbours)?.square().sum(-1).sqrt().eval())?;
         assert!(taken < 1 << 20, "took {taken} bytes; the differences would take 15 MB");
     }
 }

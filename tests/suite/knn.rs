@@ -5,7 +5,7 @@ use cuarray::distance::{Options, knn_with};
 use cuarray::prelude::*;
 use ndarray::Array2;
 
-use crate::cdist::{assert_accurate, points, reference};
+use crate::cdist_reference::{assert_accurate, points, reference};
 use crate::support::{assert_error, upload};
 
 /// The points are whole numbers, so that ties are many and exact.

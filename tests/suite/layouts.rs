@@ -5,8 +5,8 @@ use ndarray::{ArrayD, Axis};
 use rand::RngExt;
 
 use crate::harness::thinned;
-use crate::placement::{Placement, Whole, assert_holds};
-use crate::support::{assert_same, rng, upload};
+use crate::placement::{Placement, Whole, assert_holds, reductions};
+use crate::support::{assert_same, random, rng, upload};
 
 /// Shapes of about `size` elements, from N x 2 to 2 x N and with a middle axis.
 fn shapes(size: usize) -> Vec<Vec<usize>> {
@@ -62,20 +62,6 @@ fn reduce<T: Whole<Sum: Whole>>(device: &Device, kind: usize) -> Result<()> {
     })
 }
 
-/// The sum, the maximum and its first position along `axes`, which are in order. Values are not negative.
-pub fn reductions(host: &ArrayD<i64>, axes: &[usize]) -> [ArrayD<i64>; 3] {
-    let kept: Vec<_> = (0..host.ndim()).filter(|axis| !axes.contains(axis)).collect();
-    let mut shape: Vec<_> = kept.iter().map(|&axis| host.shape()[axis]).collect();
-    shape.push(axes.iter().map(|&axis| host.shape()[axis]).product());
-    let permuted = host.view().permuted_axes([&kept, axes].concat());
-    let folded = permuted.to_shape(shape).unwrap().map_axis(Axis(kept.len()), |lane| {
-        lane.iter().zip(0..).fold([0, -1, 0], |[sum, max, at], (&value, position)| {
-            [sum + value, max.max(value), if value > max { position } else { at }]
-        })
-    });
-    [0, 1, 2].map(|which| folded.mapv(|results| results[which]))
-}
-
 macro_rules! for_placements {
     ($($name:ident $kind:literal)*) => {$(
         mod $name {
@@ -121,7 +107,7 @@ tests! {
     }
 
     fn sixteen_axes_that_do_not_merge(device) {
-        let host = crate::support::random::<i32>(3, &[2; 16], 0.0, 100.0);
+        let host = random::<i32>(3, &[2; 16], 0.0, 100.0);
         let x = upload(device, &host)?;
         assert_same(&(x.t() - &x), &(&host.t() - &host));
         let host = (&host.t() + &host).mapv(i64::from);

@@ -79,8 +79,8 @@ tests! {
         let host = ndarray::Array2::from_shape_fn([20_000, 16], |(row, at)| if at == 0 { 0.0 } else { levels[row] });
         let exact = levels.mapv(|level| f64::from(level).powi(2) * 15.0 / 256.0);
         let close = |found: f32, exact: &f64| (f64::from(found) - exact).abs() <= 1e-5 * exact;
-        crate::support::assert_agrees(&upload(device, &host)?.var(1, 0), &exact, close);
-        crate::support::assert_agrees(&upload(device, &host.t())?.var(0, 0), &exact, close);
+        assert_agrees(&upload(device, &host)?.var(1, 0), &exact, close);
+        assert_agrees(&upload(device, &host.t())?.var(0, 0), &exact, close);
     }
 
     fn a_sum_does_not_stall_at_2_to_the_24(device) {

@@ -48,9 +48,7 @@ fn within<T: Into<f64>>(tolerance: f64) -> impl Fn(T, &f64) -> bool {
 /// Checks a reducer of each kind, all in one pass.
 fn check_reductions(x: &Expr<f32>, host: &ArrayD<f32>, axes: &[usize]) -> Result<()> {
     let _case = Case(format!("shape {:?}, strides {:?}, axes {axes:?}", host.shape(), host.strides()));
-    let list: Vec<isize> = axes.iter().map(|&axis| axis as isize).collect();
-    let list = list.as_slice();
-    let (sum, min, argmax, var) = eval((x.sum(list), x.min(list), x.argmax(list), x.var(list, 0)))?;
+    let (sum, min, argmax, var) = eval((x.sum(axes), x.min(axes), x.argmax(axes), x.var(axes, 0)))?;
     assert_same(&sum, &reduced(host, axes, |values| values.iter().sum()));
     assert_same(&min, &reduced(host, axes, |values| values.iter().copied().fold(f32::INFINITY, f32::min)));
     assert_same(&argmax, &reduced(host, axes, first_greatest));
@@ -335,7 +333,8 @@ tests! {
         for shape in [[50, 3], [50, 700], [4, 1100]] {
             let host = whole::<f32>(1, &shape);
             let x = upload(device, &host)?;
-            for (axis, extent) in shape.into_iter().enumerate() { let extent = extent as f64;
+            for (axis, extent) in shape.into_iter().enumerate() {
+                let extent = extent as f64;
                 let indices = random::<i32>(2, &[400], -extent, extent);
                 let wrapped: Vec<usize> = indices.iter().map(|i| i.rem_euclid(extent as i32) as usize).collect();
                 let (taken, wanted) = (x.take(upload(device, &indices)?, axis as isize), host.select(Axis(axis), &wrapped));

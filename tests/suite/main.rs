@@ -4,6 +4,7 @@
 mod harness;
 mod cdist;
 mod cdist_reduced;
+mod cdist_reference;
 mod cdist_routes;
 mod cdist_shapes;
 mod cdist_whole;
@@ -12,6 +13,7 @@ mod components;
 mod cpu_loops;
 mod create;
 mod custom;
+mod diagnostics;
 mod display;
 mod edge_cases;
 mod elementary;

@@ -5,7 +5,7 @@ use cuarray::{ErrorKind, Number};
 use ndarray::{ArrayD, ArrayViewD, Axis, Dimension, IxDyn};
 
 use crate::harness::thinned;
-use crate::support::{assert_agrees, assert_error, assert_same, download, random, upload};
+use crate::support::{assert_agrees, assert_error, assert_same, download, on_threads, random, upload};
 
 /// NumPy's rules, an element at a time.
 fn reference<T: ndarray::LinalgScalar>(mut a: ArrayViewD<T>, mut b: ArrayViewD<T>) -> ArrayD<T> {
@@ -100,7 +100,7 @@ tests! {
         for (a, b) in [([270, 300], [300, 261]), ([1, 500], [500, 2500]), ([2500, 500], [500, 1])] {
             let [a, b] = [a, b].map(|shape| upload(device, &random::<f32>(1, &shape, -1.0, 1.0)));
             let product = a?.matmul(b?);
-            let on = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| product.to_vec());
+            let on = |threads| on_threads(threads, || product.to_vec());
             assert!(on(1)? == on(3)?, "of shape {:?}", product.shape());
         }
     }

@@ -9,7 +9,7 @@ use ndimage::measure;
 
 use crate::fixtures::Bound::{Exact, Value};
 use crate::fixtures::{Group, MEASUREMENTS, Stored, for_types};
-use crate::support::{assert_error, assert_same, random, upload};
+use crate::support::{assert_error, assert_same, random, upload, with_peak};
 
 const NAN: f64 = f64::NAN;
 const INF: f64 = f64::INFINITY;
@@ -256,10 +256,7 @@ tests! {
     #[alone]
     fn sparse_objects_take_little_device_memory(device) {
         let labels = upload(device, &array![[0_i32, 1 << 20, 1 << 20, -1], [2, 0, 7, 0]])?;
-        device.reset_peak_memory();
-        let before = device.memory_stats().in_use;
-        let objects = ndimage::find_objects(&labels)?;
-        let used = device.memory_stats().peak - before;
+        let (objects, used) = with_peak(device, || ndimage::find_objects(&labels))?;
         assert!(used < 32 << 20, "{used} bytes");
         let found: Vec<_> = (1..).zip(objects).filter_map(|(label, ranges)| Some((label, ranges?))).collect();
         assert_eq!(found, [(2, vec![1..2, 0..1]), (7, vec![1..2, 2..3]), (1 << 20, vec![0..1, 1..3])]);

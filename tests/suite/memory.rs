@@ -3,26 +3,9 @@
 use cuarray::ErrorKind;
 use cuarray::prelude::*;
 
-use crate::support::assert_error;
+use crate::support::{Limit, assert_error};
 
 const MIB: usize = 1 << 20;
-
-/// Lifts the limit again even if its test fails.
-struct Limit<'d>(&'d Device);
-
-impl<'d> Limit<'d> {
-    /// Allows `bytes` more than are in use.
-    fn new(device: &'d Device, bytes: usize) -> Self {
-        device.set_memory_limit(Some(device.memory_stats().in_use + bytes));
-        Self(device)
-    }
-}
-
-impl Drop for Limit<'_> {
-    fn drop(&mut self) {
-        self.0.set_memory_limit(None);
-    }
-}
 
 tests! {
     #[alone]

@@ -5,7 +5,7 @@ use cuarray::prelude::*;
 use cuarray::{ErrorKind, Float, Widen};
 use ndarray::{Array1, Array2, Axis, s as cut};
 
-use crate::cdist::{assert_accurate, points};
+use crate::cdist_reference::{assert_accurate, points};
 use crate::support::{assert_error, upload};
 use Metric::*;
 

@@ -5,7 +5,7 @@ use cuarray::prelude::*;
 use cuarray::{ErrorKind, Widen};
 use ndarray::{Array2, Axis};
 
-use crate::cdist::{assert_accurate, points, reference};
+use crate::cdist_reference::{assert_accurate, points, reference};
 use crate::fixtures::{DISTANCES, Group, Stored};
 use crate::support::{assert_error, assert_same, upload};
 use Metric::*;
@@ -18,11 +18,15 @@ const BOOLEAN: [Metric; 6] = [Dice, Jaccard, RogersTanimoto, RussellRao, SokalSn
 /// How a fixture is put to use.
 #[derive(Clone, Copy, Debug)]
 enum Use {
+    /// `cdist`.
     Plain,
+    /// `cdist_with`, given the metric's weights, variances or matrix.
     With,
-    /// Likewise, with the points repeated until a GPU takes them in tiles.
+    /// As `Plain`, with the points repeated until a GPU takes them in tiles.
     Tiled,
+    /// As `With`, and repeated likewise.
     TiledWith,
+    /// `pdist`.
     Within,
 }
 

@@ -1,4 +1,4 @@
-//! Puts known values on a device in awkward layouts.
+//! Whole numbers in awkward layouts on a device, and the results that they must give.
 
 use cuarray::prelude::*;
 use cuarray::{Element, Number, SliceItem};
@@ -123,4 +123,18 @@ pub fn assert_holds<T: Element>(actual: &Expr<T>, expected: &ArrayD<i64>, lift: 
             wrong.last(),
         );
     }
+}
+
+/// The sum, the maximum and its first position along `axes`, which are in order. Values are not negative.
+pub fn reductions(host: &ArrayD<i64>, axes: &[usize]) -> [ArrayD<i64>; 3] {
+    let kept: Vec<_> = (0..host.ndim()).filter(|axis| !axes.contains(axis)).collect();
+    let mut shape: Vec<_> = kept.iter().map(|&axis| host.shape()[axis]).collect();
+    shape.push(axes.iter().map(|&axis| host.shape()[axis]).product());
+    let permuted = host.view().permuted_axes([&kept, axes].concat());
+    let folded = permuted.to_shape(shape).unwrap().map_axis(Axis(kept.len()), |lane| {
+        lane.iter().zip(0..).fold([0, -1, 0], |[sum, max, at], (&value, position)| {
+            [sum + value, max.max(value), if value > max { position } else { at }]
+        })
+    });
+    [0, 1, 2].map(|which| folded.mapv(|results| results[which]))
 }

@@ -12,8 +12,7 @@ use rand::RngExt;
 use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, SliceRandom};
 
-use crate::layouts::reductions;
-use crate::placement::{Placement, Whole, assert_holds};
+use crate::placement::{Placement, Whole, assert_holds, reductions};
 use crate::support::{rng, upload};
 
 const MODULUS: i64 = 101;

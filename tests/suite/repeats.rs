@@ -3,6 +3,8 @@
 use cuarray::prelude::*;
 use cuarray::{ErrorKind, concat};
 
+use crate::support::Limit;
+
 /// Enough for a plan to be made, kept and reused.
 const ROUNDS: i32 = 5;
 
@@ -75,10 +77,9 @@ tests! {
         for k in 0..ROUNDS {
             let x = device.array(&[k; 4096], [64, 64])?;
             let centred = &x - x.max(0);
-            device.set_memory_limit(Some(device.memory_stats().in_use + 1024));
-            let refused = centred.eval();
-            device.set_memory_limit(None);
-            assert_eq!(refused.unwrap_err().kind(), ErrorKind::OutOfMemory);
+            let limit = Limit::new(device, 1024);
+            assert_eq!(centred.eval().unwrap_err().kind(), ErrorKind::OutOfMemory);
+            drop(limit);
             assert_eq!(centred.to_vec()?, [0; 4096]);
         }
         assert_eq!(device.memory_stats().in_use, before);

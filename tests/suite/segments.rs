@@ -1,10 +1,10 @@
-//! The CPU's routes through the segment loop, and its sort of 64-bit keys with their positions.
+//! The CPU's routes through the segment loop.
 
 use cuarray::ErrorKind;
 use cuarray::prelude::*;
 use ndarray::{Array2, ArrayD, Axis, Dimension};
 
-use crate::support::{assert_error, assert_same, random, upload};
+use crate::support::{assert_error, assert_same, on_threads, random, upload};
 
 const REGIONS: usize = 40;
 
@@ -145,19 +145,6 @@ tests! {
             let peaks = ndimage::maximum_position(x.round(), &regions)?;
             Ok::<_, cuarray::Error>((sums.to_vec()?, ndimage::median(&x, &regions)?.to_vec()?, peaks.to_vec()?))
         };
-        let on = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(results);
-        assert!(on(1)? == on(3)?);
-    }
-
-    #[cpu_only]
-    fn wide_keys_that_differ_only_in_their_last_bits_are_sorted(device) {
-        let low = random::<i64>(5, &[5000], 0.0, 3000.0);
-        let keys = Vec::from_iter(low.iter().enumerate().map(|(i, low)| [i64::MIN, -1500, i64::MAX - 3000][i % 3] + low));
-        let mut order = Vec::from_iter(0..5000_i64);
-        order.sort_by_key(|&i| keys[i as usize]);
-        let x = device.array(&keys, [5000])?;
-        assert_eq!(x.argsort(0).to_vec()?, order);
-        let (values, inverse) = x.unique_inverse()?;
-        assert_eq!(values.take(&inverse, 0).to_vec()?, keys);
+        assert!(on_threads(1, results)? == on_threads(3, results)?);
     }
 }

@@ -145,6 +145,18 @@ tests! {
         }
     }
 
+    #[cpu_only]
+    fn wide_keys_that_differ_only_in_their_last_bits_are_sorted(device) {
+        let low = random::<i64>(5, &[5000], 0.0, 3000.0);
+        let keys = Vec::from_iter(low.iter().enumerate().map(|(i, low)| [i64::MIN, -1500, i64::MAX - 3000][i % 3] + low));
+        let mut order = Vec::from_iter(0..5000_i64);
+        order.sort_by_key(|&i| keys[i as usize]);
+        let x = device.array(&keys, [5000])?;
+        assert_eq!(x.argsort(0).to_vec()?, order);
+        let (values, inverse) = x.unique_inverse()?;
+        assert_eq!(values.take(&inverse, 0).to_vec()?, keys);
+    }
+
     fn expressions_fuse(device) {
         let host = random::<i32>(10, &[40, 300], -1e6, 1e6);
         let x = upload(device, &host)?.slice(s![..;-1, 1..]).t() * 3;

@@ -63,3 +63,27 @@ pub fn assert_error<T: std::fmt::Debug>(result: Result<T>, kind: ErrorKind, part
 pub fn on_threads<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> R {
     rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
 }
+
+/// What `work` returns, and the most bytes that it took beyond those in use before. Its test must be `#[alone]`.
+pub fn with_peak<R>(device: &Device, work: impl FnOnce() -> Result<R>) -> Result<(R, usize)> {
+    device.reset_peak_memory();
+    let before = device.memory_stats().in_use;
+    Ok((work()?, device.memory_stats().peak - before))
+}
+
+/// A limit on a device's memory, which is lifted even if its test fails.
+pub struct Limit<'d>(&'d Device);
+
+impl<'d> Limit<'d> {
+    /// Allows `bytes` more than are in use.
+    pub fn new(device: &'d Device, bytes: usize) -> Self {
+        device.set_memory_limit(Some(device.memory_stats().in_use + bytes));
+        Self(device)
+    }
+}
+
+impl Drop for Limit<'_> {
+    fn drop(&mut self) {
+        self.0.set_memory_limit(None);
+    }
+}

@@ -4,15 +4,13 @@ use cuarray::ErrorKind;
 use cuarray::prelude::*;
 use ndarray::array;
 
-use crate::support::{assert_error, assert_same, random, upload};
+use crate::support::{assert_error, assert_same, random, upload, with_peak};
 
 /// The copies on write that `write` makes, and the most memory that it takes beyond what is in use before.
 fn cost(device: &Device, write: impl FnOnce() -> Result<()>) -> Result<(usize, usize)> {
-    device.reset_peak_memory();
-    let before = device.memory_stats();
-    write()?;
-    let after = device.memory_stats();
-    Ok((after.copies_on_write - before.copies_on_write, after.peak - before.in_use))
+    let before = device.memory_stats().copies_on_write;
+    let ((), bytes) = with_peak(device, write)?;
+    Ok((device.memory_stats().copies_on_write - before, bytes))
 }
 
 tests! {
