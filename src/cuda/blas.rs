@@ -10,7 +10,8 @@ use libloading::Library;
 use parking_lot::Mutex;
 
 use super::Gpu;
-use super::nvrtc::{MIN_MAJOR, Nvrtc};
+use super::nvrtc::Nvrtc;
+use super::search::{MIN_MAJOR, chosen_folder, requirement, system_folders};
 use crate::dtype::{DType, Scalar};
 use crate::error::{Result, error};
 use crate::plan::{Product, blas_layout};
@@ -47,12 +48,12 @@ pub(super) struct Cublas {
 impl Cublas {
     /// Wherever NVRTC may be, and where PyPI's packages for CUDA 12 put it beside that.
     fn folders() -> Vec<PathBuf> {
-        if let Some(folder) = std::env::var_os("CUARRAY_CUBLAS_DIR").filter(|folder| !folder.is_empty()) {
-            return vec![folder.into()];
+        if let Some(folder) = chosen_folder("CUARRAY_CUBLAS_DIR") {
+            return vec![folder];
         }
         let mut folders = Nvrtc::folders();
         folders.extend(folders[0].ancestors().nth(2).map(|packages| packages.join("cublas/lib")));
-        folders.extend(Nvrtc::system_folders());
+        folders.extend(system_folders());
         folders
     }
 
@@ -60,7 +61,7 @@ impl Cublas {
         let mut candidates =
             (MIN_MAJOR..=major).rev().flat_map(|major| folders.iter().map(move |folder| (folder, major)));
         candidates.find_map(|(folder, major)| Self::load(folder, major).ok()).ok_or_else(|| {
-            let package = if major == 12 { "nvidia-cublas-cu12".into() } else { format!("'nvidia-cublas=={major}.*'") };
+            let package = requirement("nvidia-cublas", major);
             error!(
                 Installation,
                 "matmul on a GPU needs cuBLAS, and none was found. Install it, for example with `pip install {package}`, \

@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use blake3::{Hash, OUT_LEN};
 
+use super::search::chosen_folder;
+
 const MAX_BYTES: u64 = 256 << 20;
 
 /// A process checks the cache's size at its first write, and then at every so many.
@@ -24,9 +26,9 @@ pub(super) struct DiskCache {
 impl DiskCache {
     /// The user's cache, if there is a place for one.
     pub fn for_user() -> Option<Self> {
-        let chosen =
-            std::env::var_os("CUARRAY_CACHE_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-        Some(Self::new(chosen.or_else(|| Some(dirs::cache_dir()?.join("cuarray")))?, MAX_BYTES))
+        let folder =
+            chosen_folder("CUARRAY_CACHE_DIR").or_else(|| Some(dirs::cache_dir()?.join("cuarray")))?;
+        Some(Self::new(folder, MAX_BYTES))
     }
 
     fn new(folder: PathBuf, max_bytes: u64) -> Self {

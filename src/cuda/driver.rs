@@ -4,7 +4,7 @@ use cudarc::driver::sys::{self, CUresult};
 use cudarc::driver::{DriverError, result};
 use libloading::Library;
 
-use super::nvrtc::MIN_MAJOR;
+use super::search::MIN_MAJOR;
 use crate::error::{Error, Result, ensure, error};
 
 /// Turns the driver's error into ours, saying what was being done.

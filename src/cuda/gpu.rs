@@ -14,9 +14,8 @@ use super::driver::{Driver, failed};
 use super::kernels::{Function, KernelStats, Kernels};
 use super::nvrtc::Nvrtc;
 use super::recipe::{Arguments, Context, MAX_ARGUMENT_BYTES, Recipe, Strategy};
-use super::reduce::COUNTERS;
 use super::source::Source;
-use super::tuning::{Card, THREADS};
+use super::tuning::{COUNTERS, Card, THREADS};
 use crate::error::{Result, ensure, error};
 use crate::memory::Pool;
 use crate::plan::{Nest, Step, Twice};
@@ -122,7 +121,7 @@ impl Gpu {
         self.kernels.stats(self.launches.load(Ordering::Relaxed))
     }
 
-    /// Whether it can run a step of this shape, which it must be asked first.
+    /// Whether one kernel can do both of a step's reductions. If not, the step must not be given to it.
     pub fn fuses(&self, body: &Nest, twice: &Twice) -> bool {
         super::pairwise::Choice::folding(body, twice, &self.card).is_some()
     }
@@ -156,8 +155,6 @@ impl Gpu {
     }
 
     /// Plans a step's launch the first time, and after that only gives it new addresses and scalars.
-    ///
-    /// A step that does not launch over its own operands and scalars must `run` a copy of itself instead.
     ///
     /// # Safety
     /// As for `Device::repeat`.

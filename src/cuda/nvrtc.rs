@@ -8,11 +8,9 @@ use std::ptr;
 
 use libloading::Library;
 
+use super::search::{MIN_MAJOR, chosen_folder, requirement, system_folders};
 use super::source::HEADERS;
 use crate::error::{Result, ensure, error};
-
-/// The oldest major version that is supported.
-pub(super) const MIN_MAJOR: u32 = 12;
 
 /// No fast math and no contraction: fusing must not change a result.
 const OPTIONS: [&CStr; 3] = [c"--std=c++17", c"--device-as-default-execution-space", c"--fmad=false"];
@@ -43,23 +41,9 @@ pub(super) struct Nvrtc {
 }
 
 impl Nvrtc {
-    /// The folders to look in. The empty one stands for the system loader's own search.
+    /// The folders to look in.
     pub fn folders() -> Vec<PathBuf> {
-        if let Some(folder) = std::env::var_os("CUARRAY_NVRTC_DIR").filter(|folder| !folder.is_empty()) {
-            return vec![folder.into()];
-        }
-        Self::system_folders()
-    }
-
-    /// The loader's own search, and the toolkit's folders.
-    pub fn system_folders() -> Vec<PathBuf> {
-        let toolkits = ["CUDA_HOME", "CUDA_PATH"]
-            .into_iter()
-            .filter_map(std::env::var_os)
-            .chain(["/usr/local/cuda".into()]);
-        let libraries =
-            toolkits.map(|root| Path::new(&root).join(if cfg!(windows) { "bin" } else { "lib64" }));
-        [PathBuf::new()].into_iter().chain(libraries).collect()
+        chosen_folder("CUARRAY_NVRTC_DIR").map_or_else(system_folders, |folder| vec![folder])
     }
 
     /// The newest NVRTC whose code a driver of this major version loads, and which knows the architecture.
@@ -78,11 +62,7 @@ impl Nvrtc {
                 }
             }
         }
-        let package = if driver_major == 12 {
-            "nvidia-cuda-nvrtc-cu12".into()
-        } else {
-            format!("'nvidia-cuda-nvrtc=={driver_major}.*'")
-        };
+        let package = requirement("nvidia-cuda-nvrtc", driver_major);
         let place = |folder: &PathBuf| {
             if folder.as_os_str().is_empty() {
                 "the loader's path".into()

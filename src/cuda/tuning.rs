@@ -13,7 +13,12 @@ pub(super) struct Card {
     pub l2_bytes: usize,
 }
 
+/// The threads and the warps in every block.
 pub(super) const THREADS: usize = 256;
+pub(super) const WARPS: usize = THREADS / 32;
+
+/// The length of `Context::counters`, which bounds the blocks of a kernel that merges partial results.
+pub(super) const COUNTERS: usize = 1 << 14;
 
 /// The widest load or store.
 pub(super) const VECTOR_BYTES: usize = 16;

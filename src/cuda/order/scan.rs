@@ -100,10 +100,9 @@ fn columns<'s>(
     let lanes = (32 / state_bytes).min(1 << columns.trailing_zeros().min(2));
     let (forms, unroll) = forms([body, epilogue], loops, lanes);
     let (lanes, unroll) = (forms[0].lanes, unroll.min(rows.next_power_of_two()));
-    let resident_blocks = COLUMN_BLOCKS;
 
     // A team deepens while there are too few columns to fill the card, until its rows are one cache line.
-    let (packs, wave) = (columns.div_ceil(lanes), card.multiprocessors * resident_blocks);
+    let (packs, wave) = (columns.div_ceil(lanes), card.multiprocessors * COLUMN_BLOCKS);
     let widest = packs.next_power_of_two().min(THREADS);
     let narrowest = (CACHE_LINE / (lanes * body.folded_type().size())).clamp(1, 32).min(widest);
     let filling = floor_power_of_two(wave * THREADS / (count * packs)).max(narrowest.max(8) / widest);
@@ -121,7 +120,7 @@ fn columns<'s>(
         ((count + teams) * across * down).max((rows + stretch + round + 1) * columns + across * lanes);
     let [body, epilogue] = forms;
     let mut recipe = Recipe::new(Strategy::ScanColumns, body, Some(epilogue), reach);
-    recipe.variant.resident_blocks = resident_blocks;
+    recipe.variant.resident_blocks = COLUMN_BLOCKS;
     recipe.variant.constants.push(("UNROLL", unroll));
     let [across_bits, down_bits] = [across, down].map(|threads| threads.ilog2() as usize);
     recipe.geometry.extend([count, rows, columns, across_bits, down_bits, stretch].map(Field::Index));

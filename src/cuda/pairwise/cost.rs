@@ -66,7 +66,7 @@ pub fn tiled(job: &Job, tiling: &Tiling) -> f64 {
                 besides: 0.0,
             }
         }
-        _ => {
+        Strategy::PairwiseProduct => {
             let features = pairs.features.next_multiple_of(32) as f64;
             let rows = pairs.rows as f64 / pairs.rows.div_ceil(tiling.height) as f64;
             let block = 900.0 + 16.0 * rows + 21.0 * features;
@@ -78,6 +78,7 @@ pub fn tiled(job: &Job, tiling: &Tiling) -> f64 {
                 besides: 6000.0 + 3.0 * ELEMENT * words / multiprocessors,
             }
         }
+        other => unreachable!("{other:?} has no tiling"),
     };
     let turning = if job.turns() { 100.0 + 10.0 * height } else { 0.0 };
     let blocks = (tiling.tiles(pairs) * splits) as f64 / multiprocessors;

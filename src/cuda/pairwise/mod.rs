@@ -12,8 +12,7 @@ use super::tuning::Card;
 use crate::layout::AxisSet;
 use crate::plan::{Measure, Nest, Pairwise, Twice};
 use crate::program::Action;
-use sink::Sink;
-use tiling::{Job, Tiling};
+use tiling::{Job, Sink, Tiling};
 
 /// A reduction that suits these kernels.
 pub(super) struct Choice {
@@ -149,7 +148,7 @@ impl Choice {
         if tiling.strategy == Strategy::PairwiseProduct {
             // The sink's partial results come first in the scratch.
             let partials = if span < pairs.rows { sink::partial_bytes(&recipe, tiling) } else { 0 };
-            product::add_passes(&mut recipe, self, column_operands, partials);
+            product::add_passes(&mut recipe, pairs, tiling, self.measure, column_operands, partials);
         }
         recipe
     }

@@ -1,32 +1,19 @@
 //! Plans `kernels/pairwise/product.cuh`.
 
-use super::Choice;
-use super::tiling::WARPS;
+use super::tiling::Tiling;
 use crate::cuda::recipe::{Field, Recipe};
+use crate::cuda::tuning::WARPS;
 use crate::dtype::DType;
-use crate::plan::{Measure, Nest, Pairwise};
-
-/// Three stages, the magnitudes of a tile's points, and the stages' barriers.
-pub const SHARED_BYTES: usize = (3 << 15) + 2048 + 32;
+use crate::plan::{Measure, Pairwise};
 
 /// The steps that a warp prepares at a time.
 const STEPS_AHEAD: usize = 4;
-
-/// With more features, rounding leaves hardly a pair that a product can be trusted with.
-const MOST_FEATURES: usize = 8192;
 
 /// The bytes of one point in one step.
 const STEP_BYTES: usize = 64;
 
 /// The unit of the offsets into the scratch.
 const SCRATCH_UNIT: usize = 256;
-
-/// Whether tensor cores can do the work.
-pub fn suits(pairs: &Pairwise, measure: Option<Measure>, body: &Nest) -> bool {
-    matches!(measure, Some(Measure::Norm | Measure::Squares))
-        && matches!(&body.operands[..], [u, v] if pairs.is_of_columns(u) != pairs.is_of_columns(v))
-        && (Pairwise::UNIFORM_FEATURES + 1..=MOST_FEATURES).contains(&pairs.features)
-}
 
 /// How large `2u·v` may be against `|u|² + |v|²` before a pair is worked out again.
 fn limit(measure: Option<Measure>, dtype: DType, features: usize) -> f64 {
@@ -47,8 +34,15 @@ fn limit(measure: Option<Measure>, dtype: DType, features: usize) -> f64 {
 }
 
 /// Adds the passes that prepare the points, and their scratch after the first `used` bytes.
-pub fn add_passes(recipe: &mut Recipe, choice: &Choice, column_operands: usize, mut used: usize) {
-    let (pairs, tiling, body) = (&choice.pairs, &choice.tiling, recipe.variant.body.nest);
+pub fn add_passes(
+    recipe: &mut Recipe,
+    pairs: &Pairwise,
+    tiling: &Tiling,
+    measure: Option<Measure>,
+    column_operands: usize,
+    mut used: usize,
+) {
+    let body = recipe.variant.body.nest;
     let dtype = body.folded_type();
     let steps = (pairs.features * dtype.size()).div_ceil(2 * STEP_BYTES) * 2;
     let operands = if column_operands == 1 { [1, 0] } else { [0, 1] };
@@ -78,7 +72,7 @@ pub fn add_passes(recipe: &mut Recipe, choice: &Choice, column_operands: usize, 
     recipe
         .geometry
         .extend(batches.into_iter().chain(starts).chain([team.ilog2() as usize]).map(Field::Index));
-    recipe.geometry.push(Field::Float(limit(choice.measure, dtype, pairs.features)));
+    recipe.geometry.push(Field::Float(limit(measure, dtype, pairs.features)));
     recipe.scratch_bytes = used;
     recipe.early_grids =
         [centre_bytes / dtype.size() / WARPS, ((points[0] + points[1]) * team).div_ceil(16 * WARPS)][..]

@@ -1,10 +1,10 @@
 //! Plans `kernels/pairwise/store.cuh`, `turn.cuh` and `fold.cuh`.
 
-use super::tiling::{LEAST_SHARED_BYTES, Tiling, WARPS, distance_fold};
+use super::tiling::{LEAST_SHARED_BYTES, Sink, Tiling, distance_fold};
 use crate::cuda::form::{Form, Loops};
 use crate::cuda::recipe::Recipe;
 use crate::cuda::reduce::packed_states;
-use crate::cuda::tuning::Card;
+use crate::cuda::tuning::{Card, WARPS};
 use crate::dtype::DType;
 use crate::op::{self, Reducer};
 use crate::plan::{Nest, Pairwise};
@@ -15,15 +15,6 @@ const WAVES: usize = 8;
 
 /// The most spans of one strip. One block merges their results, one after the other.
 const MOST_SPANS: usize = 512;
-
-/// What becomes of a tile's results.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Sink {
-    Store,
-    /// They go through shared memory as values of this many bytes, and are stored a column at a time.
-    Turn(usize),
-    Fold,
-}
 
 /// The sink that stores by columns, if the epilogue allows it.
 pub fn turning(epilogue: &Nest) -> Option<Sink> {
@@ -50,6 +41,7 @@ fn meeting_bytes(middle: &Nest, tiling: &Tiling) -> usize {
     WARPS * tiling.tile_columns() * packed_states(middle)
 }
 
+/// Whether a tiling leaves room for the sink that folds.
 pub fn fits(middle: &Nest, tiling: &Tiling) -> bool {
     meeting_bytes(middle, tiling) <= LEAST_SHARED_BYTES
 }
@@ -82,6 +74,7 @@ pub fn partial_bytes(recipe: &Recipe, tiling: &Tiling) -> usize {
     recipe.grid[0] * tiling.tile_columns() * states
 }
 
+/// Gives a recipe the sink that folds. `is_split` says that several blocks share each strip's rows.
 pub fn add_fold<'s>(recipe: &mut Recipe<'s>, middle: &Nest, last: &'s Nest, tiling: &Tiling, is_split: bool) {
     let last = Form::new(last, Loops::new(0), 1);
     recipe.variant.wide |= last.is_wide();

@@ -1,17 +1,13 @@
 //! The pairwise strategies that can do a job, and the shapes of their tiles.
 
-use super::product;
-use super::sink::Sink;
 use crate::cuda::recipe::Strategy;
 use crate::cuda::reduce::packed_states;
-use crate::cuda::tuning::{self, Card, THREADS, VECTOR_BYTES};
+use crate::cuda::tuning::{self, Card, VECTOR_BYTES, WARPS};
 use crate::dtype::DType;
 use crate::layout::AxisSet;
 use crate::op::Reducer;
 use crate::plan::{Measure, Nest, Pairwise, Pattern, Role};
 use crate::program::Action;
-
-pub const WARPS: usize = THREADS / 32;
 
 /// The features in one run of any reducer.
 const PLAIN_RUN: usize = 16;
@@ -28,6 +24,12 @@ const LONGEST_SLAB: usize = 48;
 /// The shared memory that a block may have on any GPU, and on any from sm_80 on.
 pub const LEAST_SHARED_BYTES: usize = 63 << 10;
 const SHARED_BYTES_FROM_SM_80: usize = 99 << 10;
+
+/// What tensor cores take of it: three stages, the magnitudes of a tile's points, and the stages' barriers.
+const PRODUCT_SHARED_BYTES: usize = (3 << 15) + 2048 + 32;
+
+/// With more features, rounding leaves hardly a pair that a product can be trusted with.
+const MOST_PRODUCT_FEATURES: usize = 8192;
 
 /// The rows of the largest tile, and of the largest that has room to be turned.
 const MOST_ROWS: usize = 128;
@@ -57,6 +59,15 @@ pub fn distance_fold(body: &Nest) -> Option<DType> {
     );
     (is_plain && matches!(fold.dtype, DType::F32 | DType::F64) && Pairwise::is_distance(body))
         .then_some(fold.dtype)
+}
+
+/// What becomes of a tile's results.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sink {
+    Store,
+    /// They go through shared memory as values of this many bytes, and are stored a column at a time.
+    Turn(usize),
+    Fold,
 }
 
 /// A pairwise reduction, one way round. The nests are not yet arranged.
@@ -120,6 +131,7 @@ impl<'a> Job<'a> {
         Self { pairs: self.pairs.clone().transposed(), sink, ..*self }
     }
 
+    /// Every tiling that can do the job, for the cost model to choose from.
     pub fn tilings(&self) -> Vec<Tiling> {
         let Self { pairs, measure, body, .. } = self;
         let mut tilings = Vec::new();
@@ -154,16 +166,23 @@ impl<'a> Job<'a> {
             tilings.push(self.direct(dtype, self.height(MOST_TURNED_ROWS)));
             tilings.extend((!self.turns()).then(|| self.direct(dtype, self.height(MOST_ROWS))));
         }
-        if product::suits(pairs, *measure, body) && !self.turns() {
+        if self.suits_tensor_cores() && !self.turns() {
             tilings.push(Tiling {
                 strategy: Strategy::PairwiseProduct,
                 unroll: 2,
-                shared_bytes: product::SHARED_BYTES,
+                shared_bytes: PRODUCT_SHARED_BYTES,
                 ..self.direct(dtype, MOST_ROWS)
             });
         }
         tilings.retain(|tiling| tiling.shared_bytes <= SHARED_BYTES_FROM_SM_80);
         tilings
+    }
+
+    fn suits_tensor_cores(&self) -> bool {
+        let Self { pairs, measure, body, .. } = self;
+        matches!(measure, Some(Measure::Norm | Measure::Squares))
+            && matches!(&body.operands[..], [u, v] if pairs.is_of_columns(u) != pairs.is_of_columns(v))
+            && (Pairwise::UNIFORM_FEATURES + 1..=MOST_PRODUCT_FEATURES).contains(&pairs.features)
     }
 
     pub fn turns(&self) -> bool {

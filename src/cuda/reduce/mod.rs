@@ -7,13 +7,10 @@ mod short;
 use super::form::{Access, Form, Loops, ensure_inner, vector_lanes, word_lanes};
 use super::recipe::Recipe;
 use super::source::state_bytes;
-use super::tuning::Card;
+use super::tuning::{COUNTERS, Card};
 use crate::layout::{AxisSet, Dims};
 use crate::plan::{Nest, Reduction, Role};
 use crate::program::Action;
-
-/// The most blocks of a kernel whose results are split, each with a counter of its own.
-pub(super) const COUNTERS: usize = 1 << 14;
 
 /// The cost of a load and a fold. A body that does more is near enough to being bound by its instructions that it
 /// pays to compile more code for it.
