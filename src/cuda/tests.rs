@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::nvrtc::Nvrtc;
 use super::recipe::{Arguments, Context, Strategy};
-use super::source::Source;
+use super::source::{HEADERS, Source};
 use super::tuning::Card;
 use crate::dtype::DType;
 use crate::graph::{Lazy, Node, Planner};
@@ -18,8 +18,6 @@ use crate::{Element, ErrorKind};
 
 const ARCHITECTURES: [u32; 3] = [75, 90, 120];
 const H100: Card = Card { architecture: 90, multiprocessors: 132, l2_bytes: 50 << 20 };
-
-const TYPES: [DType; 15] = DType::ALL;
 
 /// An array of any size that is only ever planned with, and so needs no memory.
 fn unread(dtype: DType, shape: &[usize]) -> Lazy {
@@ -59,7 +57,8 @@ fn compile(kernels: &[(Strategy, String)], architectures: &[u32]) {
     });
 }
 
-/// Expressions that between them reach every strategy, each of its modes, and every kind of access.
+/// Expressions that between them reach each strategy for maps, reductions and labels, each of its modes, and every
+/// kind of access.
 fn samples() -> Vec<Lazy> {
     let (x, odd) = (array::<f32>(&[4096, 4096]), array::<u8>(&[4099, 4099]));
     let (points, picks) = (array::<f32>(&[70_000, 784]), array::<i32>(&[70_000, 500]));
@@ -146,7 +145,7 @@ fn a_block_stores_one_tile_of_pairs() {
             let matern = (&r + r.square() / 3.0 + 1.0) * (-&r).exp();
             for result in [matern.sin().cos().tan().erf().asin().cbrt(), matern, r] {
                 let (strategy, source) = &kernels(&[result.lazy])[0];
-                assert!(!source.contains("LONG_SPANS = 1"), "{strategy:?} on {m} x {n} x {d}");
+                assert!(source.contains("LONG_SPANS = 0"), "{strategy:?} on {m} x {n} x {d}");
             }
         }
     }
@@ -187,7 +186,7 @@ fn tensor_cores_compile_for_sm_80() {
     compile(&products, &[80]);
 }
 
-/// Likewise for the loop shapes in which order matters.
+/// Each strategy for scans, sorts and selections.
 fn ordered_samples() -> Vec<Lazy> {
     let (long, rows) = (array::<f32>(&[1 << 26]), array::<f32>(&[65_536, 1024]));
     vec![
@@ -210,39 +209,26 @@ fn ordered_samples() -> Vec<Lazy> {
     ]
 }
 
+fn kernels_of_every_family() -> Vec<(Strategy, String)> {
+    let all = samples().into_iter().chain(ordered_samples()).chain(pairwise_samples());
+    all.flat_map(|sample| kernels(&[sample])).collect()
+}
+
+#[test]
+fn the_samples_reach_every_kernel() {
+    let sources = kernels_of_every_family();
+    let files: Vec<_> = HEADERS.iter().filter(|(_, text)| text.contains("\nKERNEL(")).collect();
+    for (name, _) in &files {
+        assert!(sources.iter().any(|(_, source)| source.contains(name)), "no sample runs {name}");
+    }
+    assert_eq!(sources.iter().map(|kernel| kernel.0).collect::<HashSet<_>>().len(), files.len());
+}
+
 #[test]
 #[ignore = "needs NVRTC 13"]
 fn every_kernel_family_compiles() {
-    let kernels: Vec<_> = samples()
-        .into_iter()
-        .chain(ordered_samples())
-        .chain(pairwise_samples())
-        .flat_map(|sample| kernels(&[sample]))
-        .collect();
-    use Strategy::*;
-    let all = [
-        MapLinear,
-        MapStaged,
-        ReduceShort,
-        ReduceRows,
-        ReduceColumns,
-        PairwiseFew,
-        PairwiseGeneral,
-        PairwiseDirect,
-        PairwiseProduct,
-        Segment,
-        ScanRows,
-        ScanColumns,
-        ScanCompact,
-        OrderNetwork,
-        OrderSelect,
-        OrderDigits,
-        OrderRadix,
-        Components,
-    ];
-    assert_eq!(kernels.iter().map(|kernel| kernel.0).collect::<HashSet<_>>(), all.into());
     let (tensor, portable): (Vec<_>, Vec<_>) =
-        kernels.into_iter().partition(|kernel| kernel.0 == PairwiseProduct);
+        kernels_of_every_family().into_iter().partition(|kernel| kernel.0 == Strategy::PairwiseProduct);
     compile(&portable, &ARCHITECTURES);
     compile(&tensor, &ARCHITECTURES[1..]);
 }
@@ -264,19 +250,17 @@ fn every_op_cast_and_reducer_compiles() {
             .iter()
             .filter(|op| (op.arm)(dtype).is_some())
             .map(|op| Lazy::apply(op, &[&x; 3][..op.parameters.len()]));
-        let reducers = [Sum, Product, Min, Max, ArgMin, ArgMax, Deviance, Norm];
-        let reducers = &reducers[..if matches!(dtype, DType::F32 | DType::F64) {
-            8
-        } else if dtype.is_half() {
-            0
-        } else {
-            6
-        }];
+        let reducers: &[_] = match dtype {
+            DType::F32 | DType::F64 => &[Sum, Product, Min, Max, ArgMin, ArgMax, Deviance, Norm],
+            // These are widened before they are folded.
+            DType::F16 | DType::Bf16 => &[],
+            _ => &[Sum, Product, Min, Max, ArgMin, ArgMax],
+        };
         let reduced = reducers.iter().map(|&reducer| x.reduce(reducer, AxisSet::from_iter([0]), false, None));
-        kernels(&applied.chain(TYPES.map(|to| x.cast(to))).chain(reduced).collect::<Vec<_>>())
+        kernels(&applied.chain(DType::ALL.map(|to| x.cast(to))).chain(reduced).collect::<Vec<_>>())
     };
     // Only conversions and extrema differ by architecture, and the oldest has the code that the others skip.
-    compile(&TYPES.into_iter().flat_map(of_type).collect::<Vec<_>>(), &[75]);
+    compile(&DType::ALL.into_iter().flat_map(of_type).collect::<Vec<_>>(), &[75]);
 }
 
 #[test]
@@ -314,7 +298,7 @@ fn an_unfit_nvrtc_is_named() {
 }
 
 #[test]
-#[ignore = "needs NVRTC"]
+#[ignore = "needs NVRTC 13"]
 fn random_numbers_and_custom_functions_compile() {
     let (mut rng, x) = (Device::cpu().rng(0), unread(DType::U64, &[1 << 20]));
     let roots = [
