@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use cuarray::prelude::*;
 
+use crate::noise::{SPREAD, mix};
 use crate::{Options, Outcome, Tally, timing};
 
 const GPU_SIZE: usize = 1 << 26;
@@ -63,8 +64,7 @@ const OPS: [Op; 4] = [
 /// Whole numbers under 2^24, whose sums in `f64` are exact.
 fn data(device: &Device, kind: &str, size: usize) -> Result<Array<f32>> {
     let positions = device.arange(0, size as u64, 1)?;
-    let mix = |x: Expr<u64>| (&x ^ (&x >> 31)) * 0x9e37_79b9_7f4a_7c15;
-    let random = mix(mix(&positions * 0x9e37_79b9_7f4a_7c15));
+    let random = mix(mix(&positions * SPREAD));
     let whole = match kind {
         "random" => random >> 40,
         "few" => (random >> 62) * 1000,

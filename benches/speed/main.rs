@@ -2,10 +2,12 @@
 
 mod bench;
 mod cases;
+mod copy;
 mod growth;
 mod input;
 mod latency;
 mod lengths;
+mod noise;
 mod operations;
 mod reference;
 mod report;

@@ -4,7 +4,7 @@ use cuarray::Device;
 
 use crate::Outcome;
 use crate::bench::Figures;
-use crate::sweep::copy_bandwidth;
+use crate::copy::copy_bandwidth;
 
 /// What the copy that stands for a GPU's memory limit reads and writes.
 const COPY_BYTES: usize = 1 << 30;

@@ -1,4 +1,5 @@
-//! The yardstick: the workloads that `benches/peers` gives to the peers, on data of the same distributions.
+//! The yardstick: the workloads that `benches/peers` gives to the peers, on data of the same distributions, and some
+//! labelling that only cuarray is timed on.
 
 mod components;
 pub mod cpu;

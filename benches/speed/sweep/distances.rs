@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use cuarray::prelude::*;
 
+use crate::noise::noise;
 use crate::{Options, Outcome, Tally, timing};
 
 const BATCH: Duration = Duration::from_micros(300);
@@ -124,7 +125,7 @@ pub fn run(device: &Device, options: &Options, tally: &mut Tally) -> Outcome {
         return Ok(());
     }
     let len = if device.is_cuda() { 1 << 27 } else { 1 << 21 };
-    let noise = (super::labels::noise(device, len, 1)?.astype::<f32>() * 1e-9).eval()?;
+    let noise = (noise(device, len, 1)?.astype::<f32>() * 1e-9).eval()?;
     options.warm(device, &selected, |point| {
         let [rows, columns] = point.extents(len / 2).map(|count| noise.slice(s![..count * point.features]));
         let [a, b] = [rows, columns].map(|points| points.reshape((-1, point.features)));

@@ -4,6 +4,7 @@ use cuarray::prelude::*;
 use rayon::prelude::*;
 
 use super::BATCH;
+use crate::noise::noise;
 use crate::{Options, Outcome, Tally, timing};
 
 const COUNTS: [usize; 11] = [1, 3, 8, 100, 1000, 2000, 4000, 10_000, 100_000, 1_000_000, 10_000_000];
@@ -13,12 +14,6 @@ struct Point {
     rank: u32,
     compact: bool,
     count: usize,
-}
-
-/// Well-mixed numbers in `0..2^31`, one for each pixel.
-pub fn noise(device: &Device, size: usize, seed: u64) -> Result<Expr<u64>> {
-    let mix = |x: Expr<u64>| (&x ^ (&x >> 31)) * 0x9e37_79b9_7f4a_7c15;
-    Ok(mix(mix(mix(device.arange(seed, seed + size as u64, 1)?.into()))) >> 33)
 }
 
 impl Point {
