@@ -110,7 +110,8 @@ report() {
         /^@ ok / { passed++; delete open[$3]; next }
         /^@ FAILED / { failed++; delete open[$3]; details = details "  FAILED " $3 "\n" output; next }
         /^@ unstarted / { unstarted[$3]; next }
-        /^@ exit / { exits[$3]; next }
+        # What a test printed before its process ended, such as a panic on one of its threads, may say why.
+        /^@ exit / { exits[$3]; if (test in open && output) details = details "  CUT OFF " test "\n" output; output = ""; next }
         /^========= (COMPUTE-SANITIZER|.*SUMMARY)/ || /^========= *$/ { next }
         # A report is a heading and indented lines. Its first two lines, less their numbers, tell its kind.
         /^========= [^ ]/ { heading = $0; reports++; shown = 0; next }
