@@ -9,6 +9,10 @@
 //   settle(loaded)             waits for them
 //   compute(read, folded, faults)            runs the program for one element
 //   write<STREAMING>(row, cursor, outputs)   stores a pack
+//
+// With an epilogue it also defines `Folds`, the `Reducers` of the body's outputs. A constant that no file here defines
+// comes from there too: THREADS in a block, MIN_BLOCKS on a multiprocessor, FAULTS for the number of fault words, and
+// each kernel's own, which its header explains and its planner in src/cuda/ sets.
 #pragma once
 #include "operand.cuh"
 #include "ops.cuh"
@@ -29,7 +33,7 @@ struct Context {
     u32* counters;
     u32 pass, passes;
 
-    // Every thread calls this before it touches memory. From sm_90 on, a kernel starts while the one before it is
+    // Every thread calls this before it touches global memory. From sm_90 on, a kernel starts while the one before it is
     // still running, and waits here.
     void begin() const {
 #if __CUDA_ARCH__ >= 900
@@ -39,7 +43,7 @@ struct Context {
     }
 };
 
-// A thread's indices out of range. They wait in registers, as a store would keep loads from leaving their loop.
+// A thread's indices out of range. They wait in registers: with a store in a loop, no load could be hoisted out of it.
 struct Faults {
     i64 words[FAULTS + 1] = {};
 
@@ -51,6 +55,7 @@ struct Faults {
         return inside ? position : 0;
     }
 
+    // Every thread calls this last.
     void report(const Context& context) const {
         UNROLLED(word, FAULTS) if (words[word] != 0) context.faults[word] = words[word];
     }
@@ -65,6 +70,7 @@ template <class Loaded> struct Lane {
     template <int K> auto operand() const { return get<K>(loaded)[lane]; }
 };
 
+// One thread's pack of a nest, from its loads to its stores.
 template <class Nest> struct Pack {
     static constexpr int LANES = Nest::Loops::LANES;
     using Outputs = typename Nest::Outputs;

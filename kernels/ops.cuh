@@ -1,4 +1,5 @@
-// The CUDA bodies that are too long for a row of the op tables. Each has a twin in src/op/scalar.rs.
+// The CUDA bodies that are too long for a row of the op tables. Their Rust twins are in src/op/scalar.rs,
+// or in the row itself.
 #pragma once
 #include "types.cuh"
 

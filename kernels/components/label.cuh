@@ -2,7 +2,7 @@
 //
 // The mask is packed into words of 32 pixels, and each thread has one word. Its runs of pixels, cut at the ends of
 // rows, are the nodes of a forest. Each run first takes any earlier neighbour as its parent, which needs no atomics
-// and leaves few trees to unite.
+// and leaves few trees to unite. The mask has RANK axes, and with CORNERS pixels also touch diagonally.
 #pragma once
 #include "components/forest.cuh"
 #include "order/statistics.cuh"
@@ -16,11 +16,20 @@ struct Params {
     Divisor extents[RANK];
 };
 
-enum Pass { PACK, LINK, FLATTEN, UNITE, COUNT, NUMBER, WRITE };
+enum Pass {
+    PACK,     // Reads the mask into words, and makes each run a root.
+    LINK,     // Gives each run an earlier neighbour as its parent.
+    FLATTEN,  // Points each run at its root.
+    UNITE,    // Joins the trees that touch.
+    COUNT,    // Counts each block's roots. The last block to finish makes running sums of the counts.
+    NUMBER,   // Gives each root its number.
+    WRITE     // Runs the epilogue on each pixel's number.
+};
 
 // Marks a root whose parent has been replaced by its number.
 constexpr Index NUMBERED = Index(1) << (8 * sizeof(Index) - 1);
 
+// A bit for each pixel that is set, and for each that starts a run.
 struct alignas(8) Word {
     u32 pixels, starts;
 
@@ -131,7 +140,7 @@ __forceinline__ u32 read_pixels(const Params& p, Faults& faults) {
     return packed[threadIdx.x];
 }
 
-// Runs the epilogue on the numbers of the block's pixels.
+// Runs the epilogue on the numbers of the block's pixels. The whole block calls this.
 __forceinline__ void write_numbers(const Params& p, const Word* words, const Forest& forest, Faults& faults) {
     constexpr int LANES = Pack<Epilogue>::LANES, PACKS = 32 / LANES, TOGETHER = LANES > 1 ? 2 : 8;
     const Epilogue::Row row = p.epilogue.row(0);

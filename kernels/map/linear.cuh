@@ -1,7 +1,7 @@
 // Elementwise work in the order of the output. Each thread takes UNROLL packs, a block's width apart.
 //
 // Packs tile the whole output, unless BY_ROW. Then they tile each row from where its output is aligned, so that rows
-// at any offset are stored as vectors; the outer index picks the row.
+// at any offset are stored as vectors; the outer index picks the row. OUTPUT is the operand that is aligned to.
 #pragma once
 
 struct Params {

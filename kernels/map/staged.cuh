@@ -6,6 +6,9 @@
 //
 // If FLAT, a tile is whole rows that follow each other in the output, and the inner index runs over rows and
 // columns. Otherwise it runs over the columns alone.
+//
+// OUTPUT is the operand whose alignment counts, and SKEWED says that some of its rows start off a multiple of ALIGN. Each
+// input's tile has room for TILE elements, and is read READ_LANES at a time: as one vector, if READ_ALIGNED.
 #pragma once
 
 struct Params {

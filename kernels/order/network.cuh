@@ -2,7 +2,8 @@
 // SELECTS it keeps one rank of each.
 //
 // Lines are padded to a power of two, and a tile holds as many as fit. Each thread has ITEMS neighbours in registers.
-// A tile passes through shared memory both ways, so that loads and stores follow memory: along the lines, or ACROSS.
+// A tile passes through shared memory both ways, so that loads and stores follow memory: along the lines, or across
+// them with LOADS_ACROSS and STORES_ACROSS. POSITIONS says that the epilogue wants to know where each value was.
 #pragma once
 #include "order/keys.cuh"
 

@@ -2,6 +2,7 @@
 //
 // A block orders a tile in shared memory, and learns where each digit's values go by looking back at the tiles
 // before it, with a thread for each digit. The first launch reads the body and the last runs the epilogue.
+// Each thread has ITEMS values, and with POSITIONS carries along where each was at first.
 #pragma once
 #include "order/keys.cuh"
 

@@ -30,8 +30,8 @@ struct Search {
     u32 arrivals;
 };
 
-// In scratch, for a split line. It starts as zeros.
-struct Shared {
+// What the blocks of a split line have found between them. It lies in scratch, and starts as zeros.
+struct Merged {
     Search search;
     u64 bins[BINS];
 };
@@ -46,8 +46,8 @@ KERNEL(Params) {
     const Index line = p.parts.divide(block), begin = (block - line * p.parts.value) * p.stretch;
     const Index end = min(begin + p.stretch, p.length);
     const bool split = p.parts.value > 1;
-    Shared& shared = static_cast<Shared*>(p.context.scratch)[line];
-    if (threadIdx.x == 0) search = {split ? shared.search.prefix : 0};
+    Merged& merged = static_cast<Merged*>(p.context.scratch)[line];
+    if (threadIdx.x == 0) search = {split ? merged.search.prefix : 0};
 
     Faults faults;
     const u32 last_round = split ? p.context.pass : ROUNDS - 1;
@@ -65,7 +65,7 @@ KERNEL(Params) {
                 nans += is_float<Value> && key == LAST_KEY;
             });
             UNROLLED(step, 5) nans += shuffle_xor(nans, 1 << step);
-            if (threadIdx.x % 32 == 0 && nans > 0) atomicAdd(split ? &shared.search.nans : &search.nans, u64(nans));
+            if (threadIdx.x % 32 == 0 && nans > 0) atomicAdd(split ? &merged.search.nans : &search.nans, u64(nans));
         } else {
             // Keys before `past` wrap round, to further than any after it.
             Key gap = ~Key(0);
@@ -82,15 +82,15 @@ KERNEL(Params) {
         if (split) {
             UNROLLED(i, OWN_BINS) {
                 const u32 bin = i * THREADS + threadIdx.x;
-                if (bins[bin] > 0) atomicAdd(&shared.bins[bin], u64(bins[bin]));
+                if (bins[bin] > 0) atomicAdd(&merged.bins[bin], u64(bins[bin]));
             }
-            if (threadIdx.x == 0 && round == ROUNDS - 1) atomicMax(&shared.search.gap, search.gap);
-            if (!is_last_to_arrive(&shared.search.arrivals, p.parts.value)) break;
-            u64* const own = shared.bins + threadIdx.x * OWN_BINS;
+            if (threadIdx.x == 0 && round == ROUNDS - 1) atomicMax(&merged.search.gap, search.gap);
+            if (!is_last_to_arrive(&merged.search.arrivals, p.parts.value)) break;
+            u64* const own = merged.bins + threadIdx.x * OWN_BINS;
             UNROLLED(i, OWN_BINS) counts[i] = __ldcg(own + i);
             UNROLLED(i, OWN_BINS) own[i] = 0;
             if (threadIdx.x == 0) {
-                const Search& all = shared.search;
+                const Search& all = merged.search;
                 search = {prefix, __ldcg(&all.gap), all.rank, __ldcg(&all.nans), all.has_next};
             }
         } else {
@@ -119,7 +119,7 @@ KERNEL(Params) {
             const Found found = {value, 0, search.has_next ? value_of(next) : value, i64(p.length - search.nans)};
             finish_one(p.epilogue, line, statistics(found), faults);
         } else if (threadIdx.x == 0 && split) {
-            shared.search = search;
+            merged.search = search;
         }
     }
     faults.report(p.context);

@@ -20,8 +20,8 @@ struct Ring {
         return SIDE * STAGE_BYTES / 2 + step * Side<SIDE>::STEP_VECTORS * 16;
     }
 
-    // Calls `use(byte)` for each stage in turn, with where it starts. Afterwards the
-    // stages are free, and the rows' magnitudes lie before the columns' at MAGNITUDES_AT.
+    // Calls `use(byte)` for each stage in turn, with where it starts. Afterwards the stages are free, and the rows'
+    // magnitudes lie before the columns' at MAGNITUDES_AT.
     template <class Use> __forceinline__ void stream(const Params& p, const Tile& tile, Use use) {
         const Index numbers[2] = {Side<0>::number(p, tile), Side<1>::number(p, tile)};
         const uint4 *const rows = Side<0>::fragments(p, numbers[0]), *const columns = Side<1>::fragments(p, numbers[1]);

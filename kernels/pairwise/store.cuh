@@ -1,5 +1,5 @@
 // The sink that runs the epilogue on each pair's result, and stores what it makes. Each thread stores its own columns
-// of the rows that its warp was given.
+// of the rows that its warp was given. The other sinks have the same members.
 #pragma once
 
 struct StoringSink {
@@ -25,6 +25,7 @@ struct StoringSink {
         return true;
     }
 
+    // The whole block calls this last.
     __forceinline__ void close(const Pairs& p, const Tile&, Faults& faults) { faults.report(p.context); }
 
   private:

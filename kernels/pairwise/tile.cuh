@@ -3,7 +3,24 @@
 // The body's inner axes are [rows, columns, features], and each of its operands ignores the rows or the columns.
 // A block takes a span of rows for one strip of columns, a tile at a time. It hands the results to a `Sink`, a row
 // to a warp and COLUMNS columns to a thread, and each warp's rows in rising order.
-// ALIGNED says that every operand's features lie in aligned groups of four neighbours.
+//
+// The constants, of which each kernel uses some:
+//   TILE_ROWS         the rows that a tile has room for
+//   ROWS, COLUMNS     the pairs that a thread hands to the sink at a time
+//   LONG_SPANS        whether a span may have several tiles
+//   HEIGHT            the spans that neighbouring blocks go down before they move to the next strip
+//   SLAB, SLABS_AT    the features that lie in `pool` at a time, and the byte at which they start
+//   UNROLL            the features that the innermost loop spells out
+//   RUN               the features that `Totals` adds in registers before it adds them to a total
+//   SPLITS            whether several blocks share a tile's features
+//   COLUMN_OPERANDS   a bit for each operand that has the columns' points
+//   ALIGNED           whether every operand's features lie in aligned groups of four neighbours
+//   PLAIN             whether the body is one metric's formula, with nothing else in its terms
+//   SQUARES           whether the body gives differences, and leaves the squaring to the reducer
+//   TURNS             whether the sink is that of turn.cuh
+//
+// With FOLDS_AGAIN the sink is that of fold.cuh. The generated source then also defines `FoldsAgain`, the reducers of
+// the epilogue's outputs, and the nest `Final`.
 #pragma once
 
 struct Pairs {
@@ -17,7 +34,7 @@ struct Pairs {
     Divisor spans, strips;
 };
 
-// The sum of the squares of its values, which need not be rounded.
+// The sum of the squares of its values. Each square goes into the sum unrounded.
 template <class T> struct Squares : Sum<T> {
     static void add(f64& state, Item<T> item) { state = fma(f64(item.value), f64(item.value), state); }
     static void push(T& run, Item<T> item) { run = fma(item.value, item.value, run); }
@@ -28,6 +45,7 @@ using Reducer = Either<SQUARES, Squares<Term>, Folds::Nth<0>>;
 using Operands = decltype(Body::operands);
 constexpr int WARPS = THREADS / 32, TILE_COLUMNS = 32 * COLUMNS;
 
+// All of the block's dynamic shared memory.
 extern __shared__ uint4 pool[];
 
 template <class T> __forceinline__ T* shared_at(u32 byte) {
@@ -189,6 +207,7 @@ template <> struct Shares<Operands::SIZE> {
     void put(bool) const { __syncthreads(); }
 };
 
+// Fills the slabs, from `first_feature` on. The whole block calls this.
 template <bool FOR_SINK>
 __forceinline__ void stage(const Pairs& p, const Tile& tile, Index first_feature, bool columns_too = true) {
     Shares<> shares;

@@ -1,5 +1,6 @@
 // The sink for results whose rows, not columns, are neighbours in memory. It keeps a tile's in the pool from byte
-// TURN_AT on, and stores them when it closes. The epilogue has one plain store, and a span is one tile. See store.cuh for the interface.
+// TURN_AT on, and stores them when it closes. The epilogue has one plain store, and a span is one tile. See
+// store.cuh for the interface.
 #pragma once
 
 template <class Value = decltype(At<0, Epilogue::Outputs>::value)> struct TurningSink {

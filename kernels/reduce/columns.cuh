@@ -3,7 +3,7 @@
 // A team of threads, `across` packs wide and `down` lines deep, walks down a strip of columns with a state for each
 // lane. A line is one row, or for a narrow matrix as many rows as make whole packs. Tall matrices may be split between
 // blocks, of which the last to finish merges the rest. In that block, the team's threads share out the columns'
-// results.
+// results. LARGEST_STATE is the bytes of the largest of the folds' states.
 #pragma once
 #include "collective.cuh"
 

@@ -2,7 +2,8 @@
 //
 // A group of threads takes ROWS rows at a time and UNROLL packs of each. Long rows may be split between blocks, of
 // which the last to finish merges the rest. With CARRIES, each launch covers one stretch of every row and leaves
-// the states in scratch for the next. A group's first thread holds each row's result.
+// the states in scratch for the next. A group's first thread holds each row's result. FIXED_GROUP is
+// `group` as a constant, or 0.
 //
 // Masks cost instructions. A thread's first WHOLE_PACKS packs never need one, and with FAST_WHOLE a second copy of
 // the loop does without them in every round but the last.

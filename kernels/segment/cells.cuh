@@ -1,4 +1,5 @@
 // A segment's tallies in global memory, all zero at first. Any thread of the grid may add to a cell, with atomics.
+// A cell takes CELL_BYTES.
 #pragma once
 #include "segment/tallies.cuh"
 

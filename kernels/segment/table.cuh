@@ -2,7 +2,9 @@
 //
 // With DIRECT, every segment has a slot, or several that a warp's lanes spread over. Otherwise the table is a cache:
 // a slot belongs to the first segment that asks for it, and others go straight to their cells. Who wins depends on
-// timing, but the words that are added do not.
+// timing, but the words that are added do not. There are SLOTS slots.
+//
+// With STAGED, words on their way to cells pass through shared memory, so that a warp adds them together.
 #pragma once
 #include "collective.cuh"
 #include "segment/cells.cuh"

@@ -120,7 +120,7 @@ pub(super) fn select<'s>(
     recipe.variant.constants.push(("DIGIT_BITS", DIGIT_BITS));
     recipe.geometry.extend(rank_fields(rank));
     if recipe.grid[0] > lines.count {
-        // The size of `Shared`.
+        // The size of the kernel's `Merged`.
         recipe.scratch_bytes = lines.count * 8 * (5 + (1 << DIGIT_BITS));
         (recipe.passes, recipe.zeroes_scratch) = ((8 * lines.key_bytes()).div_ceil(DIGIT_BITS), true);
     }
