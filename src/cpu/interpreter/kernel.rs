@@ -265,8 +265,6 @@ impl Kernel {
             let args = &args[..1 + usize::from(index.is_some())];
             return self.push(Task::Scatter(access), operand.dtype, Varies::FULLY, args);
         }
-        // Stores that interleave are made together, after the whole program has run.
-        self.codes[value as usize].last_use = Id::MAX;
         let is_apart = !shares_memory(nest, access, Role::Load);
         if is_apart && streaming::suits(nest, self.tile[1] * operand.dtype.size()) {
             self.has_streamed_store = true;

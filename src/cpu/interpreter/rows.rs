@@ -120,7 +120,7 @@ impl Machine<'_> {
 /// The codes that store, and where to.
 type Stores<'k> = SmallVec<(&'k Code, Place), MOST_PLANES>;
 
-/// The pass that makes all the stores, unless the value is computed where it belongs.
+/// The pass that makes all the stores, which end a program, unless the value is computed where it belongs.
 fn store(kernel: &Kernel, mut stores: Stores, places: &[Place]) -> Option<Call> {
     stores.sort_by_key(|(_, place)| place.start);
     let value = |store: &Code| places[store.args[0] as usize];
