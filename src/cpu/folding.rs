@@ -8,7 +8,9 @@ use super::interpreter::{Fold, Grid, Kernel, Machine, Tile};
 use super::reducers::Register;
 use super::scratch::{CACHE_LINE, Scratch};
 use super::tuning::TILE;
+use crate::op::Reducer;
 use crate::plan::Nest;
+use crate::program::Action;
 
 /// Where each fold's states lie in a block of memory that has them for some number of results.
 pub struct Table<'k> {
@@ -60,6 +62,18 @@ impl<'k> Table<'k> {
 pub fn compile_epilogue(nest: &Nest, faults: usize) -> Kernel {
     let grid = Grid { rows: 0..0, columns: 0..nest.extents.len(), tile: [1, nest.size().min(TILE)] };
     Kernel::new(nest, &grid, faults)
+}
+
+/// Readies a body for a loop that reads the values of its folds itself, and never calls their reducers.
+///
+/// A kernel needs a reducer that exists, and may feed some of them other values: a sum that counts what is not NaN gets
+/// the floats. `Max` takes every type, and gets the values as they are.
+pub fn expose_values(body: &mut Nest) {
+    for instr in &mut body.program {
+        if let Action::Fold { reducer, .. } = &mut instr.action {
+            *reducer = Reducer::Max;
+        }
+    }
 }
 
 /// One thread's means to turn states into stored results.

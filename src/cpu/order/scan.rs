@@ -6,7 +6,7 @@ use num_complex::Complex64;
 
 use super::plain_scan::PlainScan;
 use super::relay::Relay;
-use crate::cpu::folding::compile_epilogue;
+use crate::cpu::folding::{compile_epilogue, expose_values};
 use crate::cpu::interpreter::{Kernel, Machine, Tile};
 use crate::cpu::reducers::Register;
 use crate::cpu::threads::Threads;
@@ -30,6 +30,7 @@ pub unsafe fn run(body: &mut Nest, axis: usize, epilogue: &mut Nest, faults: usi
     if PlainScan::recognise(body, epilogue).is_some_and(|scan| unsafe { scan.run(matrices, may_regroup) }) {
         return Ok(());
     }
+    expose_values(body);
     let scan = Scan {
         matrices,
         may_regroup,
@@ -116,7 +117,7 @@ impl<S: Element> Scanner<'_, S> {
 
 impl Scan {
     /// # Safety
-    /// As for `Device::run`. The body folds values of `dtype`, and the epilogue expects states of the size of `S`.
+    /// As for `Device::run`. The body exposes values of `dtype`, and the epilogue expects states of the size of `S`.
     unsafe fn run<S: Element>(&self, dtype: DType, identity: S, merge: impl Fn(S, S) -> S + Sync + Copy) {
         let Matrices { count, rows, columns } = self.matrices;
         let (size, widen) = (rows * columns, with_type!(dtype, T => widen::<T, S> as _));
@@ -242,4 +243,23 @@ fn scan_across<S: Copy>(values: &mut [S], states: &mut [S], merge: impl Fn(S, S)
             }
         }
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::device::Device;
+    use crate::error::Result;
+
+    #[test]
+    fn scans_of_nan_tests_read_the_tests_and_not_the_floats() -> Result<()> {
+        let x = Device::cpu().array(&[1.5, f32::NAN, 3.0, 4.0, f32::NAN, 6.0], [6])?;
+        for is_nan in [x.isnan(), x.astype::<f64>().eval()?.isnan(), x.astype::<half::f16>().eval()?.isnan()]
+        {
+            assert_eq!(is_nan.cumsum(0).to_vec()?, [0, 1, 1, 1, 2, 2]);
+            assert_eq!((!&is_nan).cumsum(0).to_vec()?, [1, 1, 2, 3, 3, 4]);
+            assert_eq!((!is_nan.reshape([2, 3])).cumsum(0).to_vec()?, [1, 0, 1, 2, 0, 2]);
+            assert_eq!((!&is_nan).cumprod(0).to_vec()?, [1, 0, 0, 0, 0, 0]);
+        }
+        Ok(())
+    }
 }

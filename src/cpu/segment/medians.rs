@@ -6,6 +6,7 @@ use std::slice;
 use smallvec::SmallVec;
 
 use super::walk::{Row, Walk};
+use crate::cpu::folding::expose_values;
 use crate::cpu::heap::pool;
 use crate::cpu::interpreter::{Kernel, Machine, Tile};
 use crate::cpu::lists;
@@ -18,21 +19,13 @@ use crate::error::Result;
 use crate::op::lanes::vectorized;
 use crate::op::{Reducer, Statistic};
 use crate::plan::Nest;
-use crate::program::Action;
 
 /// # Safety
 /// As for `Device::run`. The body's folds are all of order statistics of one input.
 pub unsafe fn run(body: &mut Nest, count: usize, epilogue: &Kernel, faults: usize) -> Result<()> {
-    let mut wanted = SmallVec::<Statistic, 4>::new();
-    for instr in &mut body.program {
-        if let Action::Fold { reducer, .. } = &mut instr.action
-            && let Reducer::Order(statistic) = *reducer
-        {
-            wanted.push(statistic);
-            // A kernel needs a reducer that exists. It is never called.
-            *reducer = Reducer::Max;
-        }
-    }
+    let statistic = |reducer| if let Reducer::Order(statistic) = reducer { Some(statistic) } else { None };
+    let wanted: SmallVec<_, 4> = body.reducers().filter_map(statistic).collect();
+    expose_values(body);
     let (dtype, size) = (body.folded_type(), body.size());
     let walk = Walk::new(body, count, faults);
     let buffer = pool().allocate(size.max(1) * dtype.size())?;
