@@ -1,7 +1,7 @@
 //! Buffers, and the pool that recycles them. Both devices use it.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
 
@@ -19,6 +19,21 @@ const MAX_CACHED_BLOCKS: usize = 256;
 
 /// Bytes that may be cached however little is in use.
 const CACHE_FLOOR: usize = 64 << 20;
+
+/// Whether an environment variable, of those that serve memory checkers, is 1.
+pub(crate) fn switch(name: &str) -> Result<bool> {
+    match &*std::env::var_os(name).unwrap_or_default().to_string_lossy() {
+        "" | "0" => Ok(false),
+        "1" => Ok(true),
+        other => Err(error!(Value, "{name} is {other:?}; it must be 0 or 1")),
+    }
+}
+
+/// Whether the user has asked for pools [`Pool::without_recycling`]. It is read once, so all devices agree.
+pub(crate) fn is_unpooled() -> Result<bool> {
+    static CHOICE: LazyLock<Result<bool>> = LazyLock::new(|| switch("CUARRAY_NO_POOL"));
+    CHOICE.clone()
+}
 
 /// Where a [`Pool`] gets its memory.
 pub(crate) trait Allocator: Send + Sync {

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::tuning::HUGE_BLOCK;
 use crate::error::Result;
-use crate::memory::{ALIGNMENT, Allocator, Pool};
+use crate::memory::{ALIGNMENT, Allocator, Pool, is_unpooled};
 
 const HUGE_PAGE: usize = 2 << 20;
 
@@ -33,6 +33,8 @@ impl Heap {
 
 impl Allocator for Heap {
     fn allocate(&self, bytes: usize) -> Result<Option<usize>> {
+        // Opening the CPU cannot fail, so a bad setting is reported here. Ignored, it would blind a memory checker.
+        is_unpooled()?;
         if bytes >= HUGE_BLOCK {
             return Ok(self.map(bytes));
         }
@@ -71,7 +73,7 @@ pub(crate) fn prefer_huge_pages(address: usize, bytes: usize) {
 
 pub(crate) fn pool() -> &'static Pool {
     static POOL: LazyLock<Pool> = LazyLock::new(|| {
-        let is_checked = std::env::var_os("CUARRAY_NO_POOL").is_some_and(|value| value == "1");
+        let is_checked = is_unpooled().unwrap_or(false);
         if is_checked { Pool::without_recycling(Heap::default()) } else { Pool::new(Heap::default()) }
     });
     &POOL

@@ -6,13 +6,12 @@ use cudarc::driver::sys::{self, CUresult};
 use cudarc::driver::{CudaStream, DriverError, result};
 
 use super::driver::failed;
-use super::switch;
 use crate::error::{Result, error};
-use crate::memory::{Allocator, PADDING, Pool};
+use crate::memory::{Allocator, PADDING, Pool, is_unpooled};
 
 /// The pool for a GPU's own memory.
 pub(super) fn device_pool(stream: Arc<CudaStream>) -> Result<Pool> {
-    Ok(if switch("CUARRAY_NO_POOL")? {
+    Ok(if is_unpooled()? {
         Pool::without_recycling(ExactMemory { stream, overrun: OnceLock::new() })
     } else {
         Pool::new(DeviceMemory::new(stream).map_err(failed("make a memory pool"))?)

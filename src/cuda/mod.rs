@@ -31,19 +31,10 @@ pub(crate) use foreign::RawKernel;
 pub(crate) use gpu::{Gpu, Launch};
 pub use kernels::KernelStats;
 
-use crate::error::{Result, error};
+use crate::memory::switch;
 use crate::plan::{LoopShape, Step};
 use recipe::Recipe;
 use tuning::Card;
-
-/// Whether an environment variable is 1.
-fn switch(name: &str) -> Result<bool> {
-    match &*std::env::var_os(name).unwrap_or_default().to_string_lossy() {
-        "" | "0" => Ok(false),
-        "1" => Ok(true),
-        other => Err(error!(Value, "{name} is {other:?}; it must be 0 or 1")),
-    }
-}
 
 /// Arranges a step's loops, and chooses how to run them.
 fn prepare<'s>(step: &'s mut Step, card: &Card) -> Recipe<'s> {

@@ -82,6 +82,8 @@ impl Device {
 
     /// The CPU. It runs on rayon's threads.
     ///
+    /// If the environment variable `CUARRAY_NO_POOL` is set to neither 0 nor 1, each allocation on it is an error.
+    ///
     /// ```
     /// # use cuarray::prelude::*;
     /// assert_eq!(Device::cpu().ones::<f32>([2])?.device(), &Device::cpu());

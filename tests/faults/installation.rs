@@ -4,9 +4,9 @@ use cuarray::{Device, Result};
 
 use crate::machine::{MOCK, Machine, STUB, assert_has};
 
-register!(Program: open);
+register!(Program: open, recycle);
 register!(Test: a_working_gpu_is_chosen, with_no_gpu_the_cpu_is_chosen, a_gpu_that_cannot_be_used_is_an_error);
-register!(Test: a_bad_variable_is_an_error);
+register!(Test: a_bad_variable_is_an_error, both_devices_read_no_pool_alike);
 
 /// Prints the device that `auto` picks and that has run a kernel, or the error.
 fn open() -> Result<()> {
@@ -67,5 +67,23 @@ fn a_bad_variable_is_an_error() {
         assert_has(&open("CUARRAY_DEVICE", choice), &["Device: ", choice, "must be cpu, cuda or cuda:N"]);
     }
     assert_has(&open("CUARRAY_DEVICE", "cuda:1"), &["Device: ", "no GPU cuda:1", "sees 1"]);
-    assert_has(&open("CUARRAY_NO_POOL", "yes"), &["Value: ", "CUARRAY_NO_POOL", "0 or 1"]);
+}
+
+/// Prints the bytes that are cached once an array is dropped, or the error.
+fn recycle() -> Result<()> {
+    match Device::auto().and_then(|device| device.zeros::<u8>([1024]).map(|_| device)) {
+        Ok(device) => println!("{}", device.memory_stats().cached),
+        Err(error) => println!("{:?}: {error}", error.kind()),
+    }
+    Ok(())
+}
+
+fn both_devices_read_no_pool_alike() {
+    for device in ["cpu", "cuda"] {
+        let recycle = |value| {
+            Machine::new().with("CUARRAY_DEVICE", device).with("CUARRAY_NO_POOL", value).run("recycle")
+        };
+        assert_eq!(["", "0", "1"].map(recycle), ["1024", "1024", "0"], "{device}");
+        assert_has(&recycle("yes"), &["Value: ", "CUARRAY_NO_POOL is \"yes\"", "0 or 1"]);
+    }
 }

@@ -95,6 +95,8 @@ export! {
     }
 
     fn cuMemAllocFromPoolAsync(address: &mut usize, bytes: usize) { cuMemAllocAsync(address, bytes) }
+    fn cuMemAlloc_v2(address: &mut usize, bytes: usize) { cuMemAllocAsync(address, bytes) }
+    fn cuMemFree_v2(address: usize) { cuMemFreeAsync(address) }
 
     fn cuMemFreeAsync(address: usize) {
         DEVICE.lock().unwrap().remove(&address).expect("a block is freed once");
