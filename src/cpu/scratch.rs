@@ -1,7 +1,14 @@
-//! Small working memory that each thread recycles.
+//! Working memory for tasks. Each thread recycles its small blocks.
 
 use std::cell::RefCell;
 use std::mem::MaybeUninit;
+use std::slice;
+
+use bytemuck::Pod;
+use parking_lot::Mutex;
+
+use super::lists;
+use crate::error::Result;
 
 /// The most blocks that a thread keeps, and the size of the largest.
 const KEPT_BLOCKS: usize = 16;
@@ -35,6 +42,18 @@ impl Scratch {
     pub fn at(&mut self, offset: usize) -> *mut u8 {
         self.0.as_mut_ptr().cast::<u8>().wrapping_add(offset)
     }
+
+    /// Its first `len` elements, set to zero.
+    pub fn zeroed<T: Pod>(&mut self, len: usize) -> &mut [T] {
+        const { assert!(align_of::<T>() <= CACHE_LINE) };
+        assert!(len <= self.0.capacity() * CACHE_LINE / size_of::<T>());
+        let start = self.at(0).cast::<T>();
+        // SAFETY: the assertions give them room and alignment, and zeros are values of `T`.
+        unsafe {
+            start.write_bytes(0, len);
+            slice::from_raw_parts_mut(start, len)
+        }
+    }
 }
 
 impl Drop for Scratch {
@@ -49,5 +68,29 @@ impl Drop for Scratch {
                 }
             });
         }
+    }
+}
+
+/// Scratch of one size for each task of a loop. Large blocks are allocated before the loop starts, so a lack of memory
+/// is an error, and comes before any result is stored.
+pub struct Stock {
+    bytes: usize,
+    large: Mutex<Vec<Scratch>>,
+}
+
+impl Stock {
+    /// For `tasks` that run at once.
+    pub fn new(bytes: usize, tasks: usize) -> Result<Self> {
+        let count = if bytes > KEPT_BYTES { tasks } else { 0 };
+        let large = (0..count).map(|_| lists::with_room(bytes.div_ceil(CACHE_LINE)).map(Scratch));
+        Ok(Self { bytes, large: Mutex::new(large.collect::<Result<_>>()?) })
+    }
+
+    #[inline]
+    pub fn lend(&self, task: impl FnOnce(&mut Scratch)) {
+        let large = (self.bytes > KEPT_BYTES).then(|| self.large.lock().pop()).flatten();
+        let Some(mut block) = large else { return task(&mut Scratch::new(self.bytes)) };
+        task(&mut block);
+        self.large.lock().push(block);
     }
 }

@@ -8,10 +8,10 @@ use cuarray::prelude::*;
 
 use crate::machine::{Machine, assert_has};
 
-register!(Program: starve);
-register!(Test: the_cpu_never_aborts, the_gpu_never_aborts);
+register!(Program: starve, starve_a_write);
+register!(Test: the_cpu_never_aborts, the_gpu_never_aborts, a_write_of_distances_fails_whole);
 
-/// More than any working memory of a fixed size, and less than 8 bytes for each of `LEN` elements.
+/// More than any working memory of a fixed size but `matmul`'s, and less than 8 bytes for each of `LEN` elements.
 const LARGE: usize = 1 << 20;
 const LEN: usize = 512 * 300;
 
@@ -47,6 +47,10 @@ fn the_gpu_never_aborts() {
     Machine::new().run("starve");
 }
 
+fn a_write_of_distances_fails_whole() {
+    Machine::new().with("RAYON_NUM_THREADS", 4).run("starve_a_write");
+}
+
 #[allow(clippy::unit_arg)]
 /// Refuses each of a call's large allocations in turn, until it has none left to fail on.
 fn refuse_each<T>(name: &str, mut call: impl FnMut() -> Result<T>) -> Result<()> {
@@ -71,6 +75,10 @@ fn starve() -> Result<()> {
     let (mut x, nans) = (keys.astype::<f64>().eval()?, device.full([LEN], f64::NAN)?);
     let (tall, wide) = (x.reshape([LEN / 2, 2]), x.reshape([2, LEN / 2]));
     let regions = Regions::up_to(&keys, LEN);
+    let long_points = x.reshape([12, -1]);
+    // One pixel, in a row that touches 3^11 rows.
+    let mut crowded = device.zeros::<bool>([3; 12])?;
+    crowded.set(s![1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1], true)?;
     macro_rules! check {
         ($($call:expr;)*) => { $(refuse_each(stringify!($call), || $call)?;)* };
     }
@@ -97,9 +105,11 @@ fn starve() -> Result<()> {
         cdist(&tall, tall.slice(s![..3]), Metric::Euclidean).eval();
         cdist(&wide, &wide, Metric::Cosine).eval();
         cdist(x.reshape([24, -1]), x.reshape([24, -1]), Metric::Euclidean).eval();
+        cdist(&long_points, &long_points, Metric::Cityblock).eval();
         knn(tall.slice(s![..2]), &tall, LEN / 2, Metric::Cityblock);
         device.rng(1).permutation(LEN);
         ndimage::label(keys.reshape([512, 300]) % 2);
+        ndimage::label_with(&crowded, ndimage::Connectivity::Full);
         ndimage::center_of_mass(&x, &regions);
         ndimage::area(&x, &Regions::each(&keys, &gapped));
         ndimage::find_objects(&keys);
@@ -122,5 +132,20 @@ fn starve() -> Result<()> {
             device.load_npy::<f64>(&file);
         }
     }
+    Ok(())
+}
+
+/// Each thread packs these long points in a large block, and the write is in place.
+fn starve_a_write() -> Result<()> {
+    const FEATURES: usize = 8192;
+    let device = Device::cpu();
+    let (a, b) = (device.zeros::<f64>([8, FEATURES])?, device.ones::<f64>([64, FEATURES])?);
+    let (mut x, mut calls) = (device.zeros::<f64>([8, 64])?, 0);
+    refuse_each("update", || {
+        calls += 1;
+        x.update(|x| x + cdist(&a, &b, Metric::Cityblock))
+    })?;
+    assert!(calls > 1);
+    assert_eq!(x.to_vec()?, [FEATURES as f64; 8 * 64]);
     Ok(())
 }

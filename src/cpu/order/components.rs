@@ -6,6 +6,7 @@ use super::staging::{self, Staged};
 use super::zeroed::Zeroed;
 use crate::cpu::folding::compile_epilogue;
 use crate::cpu::interpreter::{Machine, Tile};
+use crate::cpu::lists;
 use crate::cpu::reducers::Register;
 use crate::cpu::threads::Threads;
 use crate::cpu::tuning::{TASK, TILE};
@@ -55,7 +56,7 @@ pub unsafe fn run(body: &Nest, corners: bool, epilogue: &Nest, faults: usize) ->
     let parents = Zeroed::<usize>::new(runs + 1)?;
     // SAFETY: nothing else has the list.
     let labels = unsafe {
-        image.connect(threads, &parents);
+        image.connect(threads, &parents)?;
         parents.part(0..runs + 1)
     };
     number(labels);
@@ -156,7 +157,7 @@ impl Image<'_> {
     ///
     /// # Safety
     /// The list has an entry for 0 and for each run, and is the caller's alone.
-    unsafe fn connect(&self, threads: Threads, parents: &Zeroed<usize>) {
+    unsafe fn connect(&self, threads: Threads, parents: &Zeroed<usize>) -> Result<()> {
         let rows = self.words.len() / self.across;
         // No row touches one that is further off than this.
         let reach = self.outer.iter().skip(1).fold(1, |reach, extent| reach * extent + 1);
@@ -172,20 +173,26 @@ impl Image<'_> {
         let within = |band: Range<usize>| {
             let mut forest = forest(&band);
             forest.parents.iter_mut().zip(forest.first..).for_each(|(parent, run)| *parent = run);
-            self.join(band.clone(), band.clone(), &mut forest);
-            band
+            self.join(band.clone(), band.clone(), &mut forest).map(|()| band)
         };
         let grain = (TASK / WORD).div_ceil(self.across).max(8 * reach);
-        threads.fold(0..rows, grain, &within, &|upper, lower| {
+        let between = |upper: Result<Range<usize>>, lower: Result<Range<usize>>| {
+            let (upper, lower) = (upper?, lower?);
             let both = upper.start..lower.end;
-            self.join(lower.start..lower.end.min(lower.start + reach), upper, &mut forest(&both));
-            both
-        });
+            self.join(lower.start..lower.end.min(lower.start + reach), upper, &mut forest(&both))?;
+            Ok(both)
+        };
+        threads.fold(0..rows, grain, &within, &between).map(drop)
     }
 
     /// Unites the runs of `rows` with those that they touch in any earlier row among `others`.
-    fn join(&self, rows: Range<usize>, others: Range<usize>, forest: &mut Forest) {
-        let mut steps = Vec::new();
+    fn join(&self, rows: Range<usize>, others: Range<usize>, forest: &mut Forest) -> Result<()> {
+        // Through corners, a row of an image with many axes may touch every other.
+        let most = match self.corners {
+            true => self.outer.iter().map(|&extent| extent.min(3)).product(),
+            false => 1 + 2 * self.outer.len(),
+        };
+        let mut steps = lists::with_room(most)?;
         for row in rows.filter(|&row| self.row(row).iter().any(|word| word.pixels != 0)) {
             list_neighbours(self.outer, row, self.corners, &mut steps);
             let earlier = steps.iter().filter(|&&step| step < 0).map(|step| row - step.unsigned_abs());
@@ -193,6 +200,7 @@ impl Image<'_> {
                 forest.unite_rows(self.row(row), self.row(other), self.corners);
             }
         }
+        Ok(())
     }
 }
 

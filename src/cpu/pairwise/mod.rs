@@ -7,12 +7,15 @@ mod points;
 mod strip;
 mod worker;
 
+use std::ops::Range;
+
 use points::Points;
 use smallvec::SmallVec;
 use strip::{PANEL_BYTES, STRIP, Term};
 use worker::{Terms, Worker};
 
 use super::interpreter::{Grid, Kernel, Machine, Tile};
+use super::scratch::{Scratch, Stock};
 use super::threads::Threads;
 use super::tuning::*;
 use crate::dtype::DType;
@@ -43,9 +46,9 @@ pub unsafe fn run(body: &mut Nest, axes: AxisSet, epilogue: &mut Nest, faults: u
     unsafe {
         match &pattern {
             Some(pattern) if pattern.0.dtype == DType::F32 => {
-                run_as::<f32>(body, epilogue, faults, &pairs, pattern)
+                run_as::<f32>(body, epilogue, faults, &pairs, pattern)?
             }
-            Some(pattern) => run_as::<f64>(body, epilogue, faults, &pairs, pattern),
+            Some(pattern) => run_as::<f64>(body, epilogue, faults, &pairs, pattern)?,
             None => general::run(body, epilogue, faults, &pairs)?,
         }
     }
@@ -60,7 +63,7 @@ unsafe fn run_as<T: Term>(
     faults: usize,
     pairs: &Pairwise,
     (pattern, weights, twin): &(Pattern, Option<u16>, Option<Pattern>),
-) {
+) -> Result<()> {
     let &Pairwise { batches, rows, columns, features, .. } = pairs;
     let [row_points, column_points] = [0, 1].map(|side| {
         let points = |pattern: &Pattern| {
@@ -96,9 +99,11 @@ unsafe fn run_as<T: Term>(
     // Each share packs its columns anew, so there are only enough to even out the threads' loads.
     let grain = ROWS_PER_PACKING.div_ceil(height).min(bands).max(PARALLEL_WORK / 2 / (height * block * work));
     let grain = grain.max(tasks.div_ceil(4 * threads.count()));
-    threads.share(tasks, grain, &|numbers| {
+    let bytes = Worker::<T>::bytes(features, block, [height, width]);
+    let stock = Stock::new(bytes, threads.count().min(tasks.div_ceil(grain)))?;
+    let task = |numbers: Range<usize>, scratch: &mut Scratch| {
         let (mut worker, mut machine) =
-            (Worker::new(&terms, block, [height, width]), Machine::new(&epilogue));
+            (Worker::new(&terms, block, [height, width], scratch), Machine::new(&epilogue));
         for number in numbers.clone() {
             let (batch, start, row) =
                 (number / bands / blocks, number / bands % blocks * block, number % bands * height);
@@ -120,5 +125,7 @@ unsafe fn run_as<T: Term>(
                 }
             }
         }
-    });
+    };
+    threads.share(tasks, grain, &|numbers| stock.lend(|scratch| task(numbers, scratch)));
+    Ok(())
 }

@@ -1,8 +1,6 @@
 //! One thread's packed points, and the tiles of results that it makes from them.
 
-use std::marker::PhantomData;
 use std::ops::Range;
-use std::slice;
 
 use super::points::Points;
 use super::strip::{PANEL_BYTES, STRIP, Strips, Term};
@@ -16,23 +14,6 @@ use crate::plan::Measure;
 /// accuracy of an `f32` sum; a norm's is wider, and its root halves the error.
 const SHORT_RUN: usize = 16;
 const LONG_RUN: usize = 128;
-
-/// Zeroed elements.
-struct Zeroed<T>(Scratch, usize, PhantomData<T>);
-
-impl<T: Term> Zeroed<T> {
-    fn new(len: usize) -> Self {
-        let mut scratch = Scratch::new(len * size_of::<T>());
-        // SAFETY: that is its size.
-        unsafe { scratch.at(0).cast::<T>().write_bytes(0, len) };
-        Self(scratch, len, PhantomData)
-    }
-
-    fn get(&mut self) -> &mut [T] {
-        // SAFETY: `new` initialised them.
-        unsafe { slice::from_raw_parts_mut(self.0.at(0).cast(), self.1) }
-    }
-}
 
 /// What is folded for each pair.
 pub struct Terms<T> {
@@ -74,27 +55,37 @@ impl<T: Term> Terms<T> {
 pub struct Worker<'t, T> {
     terms: &'t Terms<T>,
     /// Padded to whole strips and panels. The padding holds zeros or earlier points, whose results are not used.
-    rows: Zeroed<T>,
-    columns: Zeroed<T>,
+    rows: &'t mut [T],
+    columns: &'t mut [T],
     /// Whether the rows and the columns have a value so small that the square of a difference might underflow.
     has_tiny: [bool; 2],
-    partials: Zeroed<T>,
-    totals: Zeroed<f64>,
+    partials: &'t mut [T],
+    totals: &'t mut [f64],
 }
 
 impl<'t, T: Term> Worker<'t, T> {
     const PANEL: usize = PANEL_BYTES / size_of::<T>();
 
-    /// Has room for `block` columns, and for tiles of this size. All are whole panels and strips.
-    pub fn new(terms: &'t Terms<T>, block: usize, [height, width]: [usize; 2]) -> Self {
-        let features = terms.features;
+    /// The bytes that it needs for `block` columns, and for tiles of this size. All are whole panels and strips.
+    pub fn bytes(features: usize, block: usize, [height, width]: [usize; 2]) -> usize {
+        height * width * (size_of::<f64>() + size_of::<T>()) + (block + height) * features * size_of::<T>()
+    }
+
+    /// The scratch has [`Self::bytes`] for these sizes.
+    pub fn new(terms: &'t Terms<T>, block: usize, tile: [usize; 2], scratch: &'t mut Scratch) -> Self {
+        let room = scratch.zeroed::<u8>(Self::bytes(terms.features, block, tile));
+        let results = tile[0] * tile[1];
+        // Each part is whole cache lines, but for the last.
+        let (totals, rest) = room.split_at_mut(results * size_of::<f64>());
+        let (partials, points) = bytemuck::cast_slice_mut(rest).split_at_mut(results);
+        let (columns, rows) = points.split_at_mut(block * terms.features);
         Self {
             terms,
-            rows: Zeroed::new(height * features),
-            columns: Zeroed::new(block * features),
+            rows,
+            columns,
             has_tiny: [false; 2],
-            partials: Zeroed::new(height * width),
-            totals: Zeroed::new(height * width),
+            partials,
+            totals: bytemuck::cast_slice_mut(totals),
         }
     }
 
@@ -104,15 +95,15 @@ impl<'t, T: Term> Worker<'t, T> {
         let features = self.terms.features;
         for (points, first) in parts.iter().zip([0, features / 2]) {
             // SAFETY: the same contract.
-            unsafe { points.copy(batch, rows.clone(), self.rows.get()[first..].as_mut_ptr(), [features, 1]) };
+            unsafe { points.copy(batch, rows.clone(), self.rows[first..].as_mut_ptr(), [features, 1]) };
         }
-        self.has_tiny[0] = self.terms.has_tiny(self.rows.get());
+        self.has_tiny[0] = self.terms.has_tiny(self.rows);
     }
 
     /// # Safety
     /// The nest has these points, and they are no more than a block.
     pub unsafe fn pack_columns(&mut self, parts: &[Points<T>], batch: usize, columns: Range<usize>) {
-        let panels = self.columns.get().chunks_exact_mut(Self::PANEL * self.terms.features);
+        let panels = self.columns.chunks_exact_mut(Self::PANEL * self.terms.features);
         for (panel, start) in panels.zip(columns.clone().step_by(Self::PANEL)) {
             let columns = start..columns.end.min(start + Self::PANEL);
             for (points, first) in parts.iter().zip([0, panel.len() / 2]) {
@@ -120,7 +111,7 @@ impl<'t, T: Term> Worker<'t, T> {
                 unsafe { points.copy(batch, columns.clone(), panel[first..].as_mut_ptr(), [1, Self::PANEL]) };
             }
         }
-        self.has_tiny[1] = self.terms.has_tiny(self.columns.get());
+        self.has_tiny[1] = self.terms.has_tiny(self.columns);
     }
 
     /// The fold's results for the first `height` packed rows, and `width` packed columns from `first` on.
@@ -128,10 +119,10 @@ impl<'t, T: Term> Worker<'t, T> {
         let terms @ &Terms { measure, is_distance, has_twins, features, ref weights } = self.terms;
         let twin = if has_twins { features / 2 } else { 0 };
         let (padded_height, pitch) = (height.next_multiple_of(STRIP), width.next_multiple_of(Self::PANEL));
-        let rows = &self.rows.get()[..padded_height * features];
-        let columns = &self.columns.get()[first * features..][..pitch * features];
+        let rows = &self.rows[..padded_height * features];
+        let columns = &self.columns[first * features..][..pitch * features];
         let (partials, totals) =
-            (&mut self.partials.get()[..padded_height * pitch], &mut self.totals.get()[..height * pitch]);
+            (&mut self.partials[..padded_height * pitch], &mut self.totals[..height * pitch]);
 
         let is_sum = !matches!(measure, Measure::Norm | Measure::Greatest);
         let run = match measure {
