@@ -82,6 +82,14 @@ tests! {
         ]));
     }
 
+    fn a_summary_of_many_axes_is_short(device) {
+        let x = device.arange(0, 6, 1)?;
+        let text = x.broadcast_to([6; 12]).to_string();
+        assert!(text.starts_with("[[[[[[[[[[[[0 ... 5]\n           ...\n"), "{}", &text[..99]);
+        assert_eq!(text.matches("[0 ... 5]").count(), 1 << 11);
+        assert_eq!(x.broadcast_to([6; 6]).to_string().matches("[0 1 2 3 4 5]").count(), 6_usize.pow(5));
+    }
+
     fn only_what_is_shown_is_computed(device) {
         let endless = device.ones::<i32>([])?.broadcast_to([1 << 50]) + 1;
         assert_eq!(endless.to_string(), "[2 2 2 ... 2 2 2]");

@@ -8,6 +8,7 @@ use super::{Array, Expr};
 use crate::dtype::{Element, Scalar};
 use crate::error::Result;
 use crate::graph::{self, Lazy};
+use crate::layout::MAX_RANK;
 
 /// An array with more elements than this is summarised.
 const THRESHOLD: usize = 1000;
@@ -15,10 +16,14 @@ const THRESHOLD: usize = 1000;
 /// How many entries a summary keeps at each end of an axis.
 const EDGE: usize = 3;
 
+/// A summary that would show more elements keeps one entry at each end. That leaves no more than this of any shape.
+const MOST_SHOWN: usize = 1 << MAX_RANK;
+
 const LINE_WIDTH: usize = 75;
 
 /// As NumPy prints. Of more than 1,000 elements, only those at the edges are fetched and shown. Elementwise work is
-/// done only for those; reductions and joins run in full.
+/// done only for those; reductions and joins run in full. Where three at each edge would make more than 65,536, as
+/// only seven axes or more can, one is shown.
 ///
 /// A precision, as in `{:.3}`, limits the digits after the point; the default is 8. If the evaluation fails, its
 /// error is printed instead.
@@ -48,11 +53,15 @@ impl<T: Element> fmt::Display for Array<T> {
 impl<T: Element> Expr<T> {
     fn render(&self, precision: Option<usize>) -> Result<String> {
         let (shape, size) = (self.shape()?, self.size()?);
-        let axes: Vec<_> =
-            shape.iter().map(|&n| Axis { extent: n, elided: size > THRESHOLD && n > 2 * EDGE }).collect();
-        // A take's indices count from the end, so rolling `-EDGE..EDGE` gives the first and then the last few.
-        let around_zero = Lazy::iota(self.device()?, 2 * EDGE) - Lazy::scalar(Scalar::new(EDGE as i64));
-        let edges = around_zero.roll(EDGE as i128, 0);
+        let edge =
+            if shape.iter().map(|&n| n.min(2 * EDGE)).product::<usize>() > MOST_SHOWN { 1 } else { EDGE };
+        let elides = |n| size > THRESHOLD && n > 2 * edge;
+        let axes = Vec::from_iter(
+            shape.iter().map(|&n| Axis { shown: if elides(n) { 2 * edge } else { n }, elided: elides(n) }),
+        );
+        // A take's indices count from the end, so rolling `-edge..edge` gives the first and then the last few.
+        let around_zero = Lazy::iota(self.device()?, 2 * edge) - Lazy::scalar(Scalar::new(edge as i64));
+        let edges = around_zero.roll(edge as i128, 0);
         let elided = (0..axes.len()).filter(|&axis| axes[axis].elided);
         let shown = elided.fold(self.lazy.clone(), |shown, axis| shown.take(&edges, axis as isize, None));
         let values: Vec<_> = graph::fetch::<T>(&shown)?.into_iter().map(Scalar::new).collect();
@@ -65,18 +74,17 @@ impl<T: Element> Expr<T> {
 }
 
 struct Axis {
-    extent: usize,
+    shown: usize,
     elided: bool,
 }
 
 /// Brackets the row-major `words` of some trailing axes, inside `depth` brackets in all.
 fn block(words: &[String], axes: &[Axis], depth: usize) -> String {
     let Some((axis, inner)) = axes.split_first() else { return words[0].clone() };
-    let count = if axis.elided { 2 * EDGE } else { axis.extent };
     let mut entries: Vec<_> =
-        words.chunks(words.len() / count).map(|part| block(part, inner, depth + 1)).collect();
+        words.chunks(words.len() / axis.shown).map(|part| block(part, inner, depth + 1)).collect();
     if axis.elided {
-        entries.insert(EDGE, "...".into());
+        entries.insert(axis.shown / 2, "...".into());
     }
     let lines = if inner.is_empty() { wrap(&entries, LINE_WIDTH - 2 * depth) } else { entries };
     format!("[{}]", lines.join(&("\n".repeat(inner.len().max(1)) + &" ".repeat(depth))))
