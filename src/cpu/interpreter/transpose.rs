@@ -62,7 +62,10 @@ unsafe fn squares<W: Copy, const N: usize>(
                 let mut lines: [_; N] =
                     array::from_fn(|i| _mm_loadu_si128(from.at::<W>(row + i, column).cast()));
                 for _ in 0..N.ilog2() {
-                    lines = array::from_fn(|i| zip(lines[i / 2], lines[i / 2 + N / 2])[i % 2]);
+                    let before = lines;
+                    for i in 0..N / 2 {
+                        [lines[2 * i], lines[2 * i + 1]] = zip(before[i], before[i + N / 2]);
+                    }
                 }
                 for (i, line) in lines.into_iter().enumerate() {
                     _mm_storeu_si128(to.at::<W>(row, column + i).cast(), line);

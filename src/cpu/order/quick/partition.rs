@@ -2,7 +2,9 @@
 
 use super::network::{MOST_VECTORS, sort_lanes};
 use super::{Vectors, enabled};
+use crate::cpu::lookahead::prefetch;
 use crate::cpu::order::keys::Key;
+use crate::cpu::tuning::PREFETCH_BYTES;
 
 /// The vectors that are read between choices of an end to read from, which cannot be predicted.
 const BATCH: usize = MOST_VECTORS / 2;
@@ -80,7 +82,13 @@ fn partition<K: Key, S: Vectors<K>>(simd: S, keys: &mut [K], pivot: K) -> usize 
             }
             while front < back {
                 let is_front = front.offset_from(gap.start) <= gap.end.offset_from(back);
-                let vectors = read_batch(if is_front { front } else { back.sub(batch) });
+                let (from, onward) = if is_front { (front, 1) } else { (back.sub(batch), -1) };
+                let vectors = read_batch(from);
+                // The compiler may choose the end without a branch, and then no read starts before the last is done.
+                prefetch(
+                    from.wrapping_byte_offset(onward * PREFETCH_BYTES as isize) as usize,
+                    size_of_val(&vectors),
+                );
                 (front, back) = if is_front { (front.add(batch), back) } else { (front, back.sub(batch)) };
                 for vector in vectors {
                     gap.write(simd, vector, pivots);
