@@ -130,7 +130,11 @@ impl<T: Element> Expr<T> {
     /// ```
     #[track_caller]
     pub fn logical_not(&self) -> Expr<bool> {
-        Expr::new("logical_not", self.lazy.cast(DType::Bool).bitwise_invert())
+        let x = &self.lazy;
+        Expr::new(
+            "logical_not",
+            if T::DTYPE == DType::Bool { x.bitwise_invert() } else { x.equal(&x.constant(0)) },
+        )
     }
 
     /// Whether neither of each pair is zero.

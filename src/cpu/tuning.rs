@@ -32,6 +32,10 @@ pub const PREFETCH_BYTES: usize = 4096;
 /// The cache lines of each operand's next tile that are asked for after each instruction.
 pub const PREFETCH_LINES: usize = 16;
 
+/// The bytes of a table in which picks mostly miss the cache, and how many picks ahead memory is then asked for.
+pub const FAR: usize = 2 << 20;
+pub const PICKS_AHEAD: usize = 48;
+
 /// How many short lines ahead of a strided copy memory is asked for.
 pub const LINES_AHEAD: isize = 16;
 

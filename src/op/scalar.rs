@@ -1,11 +1,20 @@
 //! The Rust bodies that are too long for a row. Each has a twin in `kernels/ops.cuh`.
 
-use num_traits::{CheckedDiv, Float, PrimInt, WrappingNeg};
+use num_traits::{CheckedDiv, Float, PrimInt, WrappingMul, WrappingNeg, WrappingSub};
+
+use crate::dtype::{Element, cast};
 
 /// The quotient rounded down, and what it leaves.
 #[inline(always)]
-pub(super) fn divmod<T: PrimInt + WrappingNeg>(x: T, y: T) -> (T, T) {
+pub(super) fn divmod<T: Element + PrimInt + WrappingNeg + WrappingMul + WrappingSub>(x: T, y: T) -> (T, T) {
     let zero = T::zero();
+    if const { size_of::<T>() <= 4 } {
+        // Floats divide in vectors. A quotient that is not whole misses by 2^-32 of itself or more, which `f64` resolves.
+        let floor = (cast::<T, f64>(x) / cast::<T, f64>(y)).floor();
+        // Added to this, an integer lands in the low bits.
+        let quotient: T = cast((floor + (3_u64 << 51) as f64).to_bits());
+        return if y == zero { (zero, zero) } else { (quotient, x.wrapping_sub(&quotient.wrapping_mul(&y))) };
+    }
     let Some(quotient) = CheckedDiv::checked_div(&x, &y) else {
         return (if y == zero { zero } else { x.wrapping_neg() }, zero);
     };

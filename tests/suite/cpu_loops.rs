@@ -86,7 +86,40 @@ fn check_light_maps(device: &Device, shape: [usize; 2]) -> Result<()> {
     Ok(())
 }
 
+/// Divides every pair of these values, as they wrap into `T`.
+fn check_division<T: cuarray::Integer + Into<i64>>(
+    device: &Device,
+    values: &[i64],
+    wrap: fn(i64) -> T,
+) -> Result<()> {
+    let values = Vec::from_iter(values.iter().map(|&value| wrap(value)));
+    let expected = |part: usize| {
+        Array2::from_shape_fn([values.len(); 2], |(i, j)| {
+            let (x, y): (i64, i64) = (values[i].into(), values[j].into());
+            let floor = (x * y.signum()).checked_div_euclid(y.abs());
+            wrap(floor.map_or(0, |floor| [floor, x - floor * y][part]))
+        })
+    };
+    let y = device.array(&values, [values.len()])?;
+    assert_same(&y.expand_dims(1).floor_divide(&y), &expected(0));
+    assert_same(&y.expand_dims(1).remainder(&y), &expected(1));
+    Ok(())
+}
+
 tests! {
+    #[cpu_only]
+    fn narrow_integers_divide_exactly(device) {
+        let bytes = Vec::from_iter(0..256);
+        check_division(device, &bytes, |x| x as i8)?;
+        check_division(device, &bytes, |x| x as u8)?;
+        let near_powers = (0..32).flat_map(|bit| [-1, 0, 1].map(|gap| (1_i64 << bit) + gap)).flat_map(|x| [x, -x]);
+        let values = Vec::from_iter(near_powers.chain(random::<i64>(1, &[100], -2e9, 2e9)));
+        check_division(device, &values, |x| x as i16)?;
+        check_division(device, &values, |x| x as u16)?;
+        check_division(device, &values, |x| x as i32)?;
+        check_division(device, &values, |x| x as u32)?;
+    }
+
     #[cpu_only]
     fn light_maps_in_pieces(device) {
         for shape in [[2, 70_001], [521, 259], [67, 2051]] {

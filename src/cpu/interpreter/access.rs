@@ -9,13 +9,9 @@ use super::strided::{Strided, copy};
 use super::{Grid, Kernel, Register, Tile, with_word};
 use crate::cpu::lookahead::prefetch;
 use crate::cpu::scratch::CACHE_LINE;
-use crate::cpu::tuning::LONG_ROW;
+use crate::cpu::tuning::{FAR, LONG_ROW, PICKS_AHEAD};
 use crate::op::lanes::vectorized;
 use crate::plan::{Operand, Role};
-
-/// The bytes of a table from which picks mostly miss the cache, and how many picks ahead memory is then asked for.
-const FAR: usize = 2 << 20;
-const PICKS_AHEAD: usize = 48;
 
 /// An operand's offsets along one group of axes, merged as far as its own strides allow.
 struct Walk {

@@ -1,5 +1,8 @@
 //! Copies between matrices of any strides.
 
+use std::mem::MaybeUninit;
+use std::slice;
+
 use super::{Tile, with_word};
 use crate::cpu::lookahead::prefetch;
 use crate::cpu::tuning::{LINES_AHEAD, LONG_ROW};
@@ -48,6 +51,9 @@ pub unsafe fn spread(size: usize, values: *mut u8, out: *mut u8, tile: Tile) {
             2 => repeat::<W, 2>(values, out, tile.rows),
             3 => repeat::<W, 3>(values, out, tile.rows),
             4 => repeat::<W, 4>(values, out, tile.rows),
+            LONG_ROW.. => vectorized!(true, for row in 0..tile.rows {
+                slice::from_raw_parts_mut(to.at(row, 0), tile.columns).fill(MaybeUninit::new(from.at::<W>(row, 0).read()));
+            }),
             _ => copy::<W>(from, to, [tile.rows, tile.columns]),
         }
     })

@@ -116,7 +116,8 @@ unsafe fn tiny<T: Float, const K: usize, const N: usize>(
 /// # Safety
 /// As for [`tiny`].
 unsafe fn squares<T: Float, const K: usize>(addresses: [usize; 3], steps: [isize; 3], count: usize) {
-    vectorized!(true, {
+    // AVX-512 would read them with masks, which is slower.
+    vectorized!(false, {
         for index in 0..count as isize {
             let at =
                 |i: usize| (addresses[i] as *mut T).wrapping_offset(index * steps[i]).cast::<[[T; K]; K]>();

@@ -28,9 +28,13 @@ pub trait Ordered: Element {
     fn exceeds(self, other: Self) -> bool;
 
     #[inline(always)]
+    fn is_beyond<const MAX: bool>(self, other: Self) -> bool {
+        if MAX { self.exceeds(other) } else { other.exceeds(self) }
+    }
+
+    #[inline(always)]
     fn beats<const MAX: bool>(self, other: Self) -> bool {
-        let is_beyond = if MAX { self.exceeds(other) } else { other.exceeds(self) };
-        (is_beyond | self.has_nan()) & !other.has_nan()
+        (self.is_beyond::<MAX>(other) | self.has_nan()) & !other.has_nan()
     }
 }
 
@@ -117,8 +121,7 @@ impl<T: Ordered, const MAX: bool> Monoid for Extremum<T, MAX> {
 
     #[inline(always)]
     fn merge(state: T, later: T) -> T {
-        let is_beyond = if MAX { later.exceeds(state) } else { state.exceeds(later) };
-        if is_beyond | later.has_nan() { later } else { state }
+        if later.is_beyond::<MAX>(state) | later.has_nan() { later } else { state }
     }
 
     fn finish(state: T) -> T {
@@ -128,6 +131,18 @@ impl<T: Ordered, const MAX: bool> Monoid for Extremum<T, MAX> {
     #[inline(always)]
     fn fold(values: &[T]) -> T {
         extreme_lead::<T, T, MAX>(values, |value| value)
+    }
+
+    /// A comparison with NaN fails, so NaN needs no test of its own.
+    #[inline(always)]
+    fn fold_numbers(values: &[T], _: impl Fn(T) -> T) -> T {
+        let merge = |state: T, later: T| if later.is_beyond::<MAX>(state) { later } else { state };
+        fold_lanes(values, T::worst::<MAX>(), |value| value, merge)
+    }
+
+    #[inline(always)]
+    fn is_settled(state: T) -> bool {
+        T::DTYPE == DType::Bool && state != T::worst::<MAX>()
     }
 }
 
@@ -286,9 +301,16 @@ impl<T: Ordered + Widen<Wide: Ordered>, const MAX: bool, O: Element> Reducer for
             state = Candidate { value: cast(values[0]), position: first as i64 };
         }
         let mut best: T = cast(state.value);
+        // Most runs of a region have nothing better. The last block covers what the others leave.
+        if let Some(last) = values.last_chunk::<8>() {
+            let may_win = |block: &[T; 8]| any(block, |value| !best.is_beyond::<MAX>(value));
+            if !values.as_chunks().0.iter().fold(may_win(last), |found, block| found | may_win(block)) {
+                return state;
+            }
+        }
         for (position, &value) in (first as i64..).zip(values) {
             // Most values fail the first test, which is one comparison.
-            if !(if MAX { best.exceeds(value) } else { value.exceeds(best) }) && value.beats::<MAX>(best) {
+            if !best.is_beyond::<MAX>(value) && value.beats::<MAX>(best) {
                 (best, state) = (value, Candidate { value: cast(value), position });
             }
         }

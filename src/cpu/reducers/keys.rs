@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::cpu::lookahead::{prefetch, prefetch_beyond};
-use crate::cpu::tuning::NARROW_TILE;
+use crate::cpu::tuning::{FAR, NARROW_TILE, PICKS_AHEAD};
 use crate::op::lanes::vectorized;
 
 /// Scattered values that are folded between requests for memory.
@@ -110,6 +110,9 @@ fn scatter<S, K: Copy + Into<i64>, V: Copy>(
     values: &[V],
     visit: impl Fn(&mut S, V, usize),
 ) {
+    let (start, is_far) = (states.as_ptr(), size_of_val(states) >= FAR);
+    let later = if is_far { keys.get(PICKS_AHEAD..).unwrap_or_default() } else { &[] };
+    let mut later = later.as_chunks::<BLOCK>().0.iter();
     let mut step = |key: K, value: V, index: usize| {
         if let Some(state) = states.get_mut(place(key, first)) {
             visit(state, value, index);
@@ -120,6 +123,9 @@ fn scatter<S, K: Copy + Into<i64>, V: Copy>(
         // The whole of the next tile's keys are read before any of its values.
         prefetch(keys.as_ptr() as usize + NARROW_TILE * size_of::<i32>(), size_of_val(keys));
         prefetch_beyond(values);
+        for &key in later.next().into_iter().flatten() {
+            prefetch(start.wrapping_add(place(key, first)) as usize, 1);
+        }
         for i in 0..BLOCK {
             step(keys[i], values[i], done + i);
         }

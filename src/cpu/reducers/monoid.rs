@@ -39,6 +39,18 @@ pub trait Monoid: 'static {
     fn fold_lifted(values: &[Self::Value], lift: impl Fn(Self::Value) -> Self::State) -> Self::State {
         fold_lanes(values, Self::lift(Self::neutral()), lift, Self::merge)
     }
+
+    /// Folds the values that are not NaN. `lift` takes NaN for the neutral value.
+    #[inline(always)]
+    fn fold_numbers(values: &[Self::Value], lift: impl Fn(Self::Value) -> Self::State) -> Self::State {
+        Self::fold_lifted(values, lift)
+    }
+
+    /// Whether no later value can change the state.
+    #[inline(always)]
+    fn is_settled(_: Self::State) -> bool {
+        false
+    }
 }
 
 /// Folds in an order that vectorises.
@@ -123,7 +135,7 @@ impl<M: Monoid<Value: Ordered>> Monoid for WithoutNan<M> {
 
     #[inline(always)]
     fn fold(values: &[M::Value]) -> M::State {
-        M::fold_lifted(values, Self::lift)
+        M::fold_numbers(values, Self::lift)
     }
 }
 
@@ -159,6 +171,11 @@ impl<T: Ordered, M: Monoid<Value = bool>, const IS: bool> Monoid for OfNan<T, M,
     /// The compiler may reorder these by itself, and another fold of the same values asks for their memory.
     #[inline(always)]
     fn fold(values: &[T]) -> M::State {
+        if let Some(first) = values.first().map(|&value| Self::lift(value))
+            && M::is_settled(first)
+        {
+            return first;
+        }
         let mut state = Self::lift(<Self as Monoid>::neutral());
         for &value in values {
             state = M::merge(state, Self::lift(value));
