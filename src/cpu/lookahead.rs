@@ -6,7 +6,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::scratch::CACHE_LINE;
-use super::tuning::{PREFETCH_BYTES, PREFETCH_LINES};
+use super::tuning::{PREFETCH_LINES, STRAND_BYTES, STRANDS};
 
 /// Asks for the `bytes` bytes at `address`, which need not be valid.
 #[inline(always)]
@@ -21,10 +21,15 @@ pub fn prefetch(address: usize, bytes: usize) {
     }
 }
 
-/// Asks for what a stream through `block` will reach soon.
+/// Asks for what a stream through `block` will reach soon: the blocks of one window ask for all of the next, in several
+/// strands at once.
 #[inline(always)]
 pub fn prefetch_beyond<B>(block: &B) {
-    prefetch(std::ptr::from_ref(block) as usize + PREFETCH_BYTES, size_of::<B>());
+    const WINDOW: usize = STRANDS * STRAND_BYTES;
+    let (address, step) =
+        (std::ptr::from_ref(block) as usize, size_of::<B>().next_power_of_two().max(CACHE_LINE));
+    let turn = address % WINDOW / step;
+    prefetch((address / WINDOW + 1) * WINDOW + turn % STRANDS * STRAND_BYTES + turn / STRANDS * step, step);
 }
 
 /// Memory to ask for a little at a time, between other work. All at once, the requests would stall that work.

@@ -121,6 +121,14 @@ tests! {
     }
 
     #[cpu_only]
+    fn wide_integers_round_once(device) {
+        let near = |bit: u32| (-1030..1030).map(move |gap| (1_i64 << bit).wrapping_add(gap));
+        let values = Vec::from_iter([0, 31, 32, 53, 54, 62, 63].into_iter().flat_map(near).flat_map(|x| [x, x.wrapping_neg()]));
+        let found = device.array(&values, [values.len()])?.astype::<f64>().to_vec()?;
+        assert!(found.into_iter().map(f64::to_bits).eq(values.iter().map(|&x| (x as f64).to_bits())));
+    }
+
+    #[cpu_only]
     fn light_maps_in_pieces(device) {
         for shape in [[2, 70_001], [521, 259], [67, 2051]] {
             check_light_maps(device, shape)?;
@@ -182,6 +190,22 @@ tests! {
                 line.iter().position(|&x| x == line.fold(f32::NAN, |a, &b| a.max(b))).unwrap() as i64
             };
             assert_same(&upload(device, &marked)?.nanargmax(axis), &marked.map_axis(Axis(axis), first_greatest));
+        }
+    }
+
+    #[cpu_only]
+    fn extrema_of_numbers_are_found_after_any_run_of_nan(device) {
+        // Line `i` starts with `i` NaNs, and then has many ties.
+        let mut host = matrix::<f64>(1, [150, 171], -40.0, 40.0).mapv(f64::round);
+        host.indexed_iter_mut().filter(|((i, j), _)| j < i).for_each(|(_, x)| *x = f64::NAN);
+        host.slice_mut(part![7, 7..]).fill(f64::INFINITY);
+        let least = host.map_axis(Axis(1), |line| line.fold(f64::NAN, |a, &b| a.min(b)));
+        let places = ndarray::Zip::from(host.rows()).and(&least);
+        let places = places.map_collect(|line, least| line.iter().position(|x| x == least).unwrap() as i64);
+        for (x, axis) in [(upload(device, &host)?, 1), (upload(device, &host.t())?, 0)] {
+            assert_same(&x.nanmin(axis), &least);
+            assert_same(&x.nanargmin(axis), &places);
+            assert_same(&(-x.astype::<f32>()).nanargmax(axis), &places);
         }
     }
 

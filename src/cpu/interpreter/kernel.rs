@@ -202,7 +202,7 @@ impl Kernel {
                 }
                 let is_nan_test = Action::Apply { op: &op::ISNAN, args: [value; 3] };
                 let skips_nan = skip.is_some_and(|skip| nest.program[skip as usize].action == is_nan_test);
-                let (reducer, skip) = match reducers::find_without_nan(reducer, dtype) {
+                let (reducer, skip) = match reducers::find_without_nan(reducer, dtype, key.is_some()) {
                     Some(reducer) if skips_nan => (reducer, None),
                     _ => (
                         reducers::find(reducer, dtype).expect("a reducer gets only the types that it takes"),

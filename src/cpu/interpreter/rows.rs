@@ -62,8 +62,9 @@ impl Machine<'_> {
             [only] if !only.uses_register() => area.columns,
             _ => self.kernel.tile[1],
         };
-        // A lone pass keeps memory busy by itself. Among several, each asks for its share of a later piece.
-        loads.retain(|load| is_uncached && calls.len() > 1 && load.is_stream());
+        // Where passes outnumber loads, memory would idle. So each asks for its share of a later piece.
+        let would_idle = is_uncached && calls.len() > loads.len();
+        loads.retain(|load| would_idle && load.is_stream());
         let share = piece.min(area.columns).div_ceil(calls.len());
         for row in 0..area.rows {
             for column in (0..area.columns).step_by(piece) {

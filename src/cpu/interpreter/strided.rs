@@ -5,11 +5,14 @@ use std::slice;
 
 use super::{Tile, with_word};
 use crate::cpu::lookahead::prefetch;
+use crate::cpu::scratch::CACHE_LINE;
 use crate::cpu::tuning::{LINES_AHEAD, LONG_ROW};
 use crate::op::lanes::vectorized;
 
 /// The bytes in a contiguous line from which the system's copy is the quickest.
 const LONG_COPY: usize = 2048;
+
+const PAGE: usize = 4096;
 
 /// A matrix in memory.
 #[derive(Clone, Copy)]
@@ -81,7 +84,10 @@ pub unsafe fn copy<W: Copy>(mut from: Strided, mut to: Strided, mut size: [usize
         size.reverse();
     }
     let [rows, columns] = size;
-    if (from.strides[1], to.strides[1]) == (1, 1) && columns * size_of::<W>() >= LONG_COPY {
+    // On Zen 3 the system's copy takes four times as long if the target is just ahead of the source within their pages, as in a roll.
+    let is_just_ahead =
+        (1..CACHE_LINE).contains(&((to.start as usize).wrapping_sub(from.start as usize) % PAGE));
+    if (from.strides[1], to.strides[1]) == (1, 1) && columns * size_of::<W>() >= LONG_COPY && !is_just_ahead {
         for row in 0..rows {
             // SAFETY: the row is inside both matrices.
             unsafe { from.at::<W>(row, 0).copy_to_nonoverlapping(to.at(row, 0), columns) };

@@ -1,5 +1,7 @@
 //! The bits of real numbers as unsigned keys in NumPy's order: both zeros are equal, and NaN is last.
 
+use std::hint::select_unpredictable;
+
 use num_traits::PrimInt;
 
 use crate::cpu::lists;
@@ -86,9 +88,11 @@ impl<K: Key> Coding<K> {
     fn encode(self, bits: K) -> K {
         match self {
             Self::Integer { sign } => bits ^ sign,
-            Self::Float { infinity } if bits & !K::TOP_BIT > infinity => K::max_value(),
-            Self::Float { .. } if bits > K::TOP_BIT => !bits,
-            Self::Float { .. } => bits | K::TOP_BIT,
+            // Branches would become masked stores, which are slow with AVX2.
+            Self::Float { infinity } => {
+                let number = select_unpredictable(bits > K::TOP_BIT, !bits, bits | K::TOP_BIT);
+                number | select_unpredictable(bits & !K::TOP_BIT > infinity, K::max_value(), K::zero())
+            }
         }
     }
 

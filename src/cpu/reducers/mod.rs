@@ -4,6 +4,7 @@ mod batch;
 mod deviance;
 mod extremum;
 mod keys;
+mod located;
 mod monoid;
 mod norm;
 mod power_norm;
@@ -17,8 +18,9 @@ use std::slice;
 use batch::Row;
 pub use batch::{Batch, Register};
 use deviance::Deviance;
-use extremum::{Extremum, Located};
+use extremum::{ExtremeNumber, Extremum};
 pub use keys::{Keys, Segments};
+use located::{Located, LocatedNumber};
 pub use monoid::keep_wide;
 use monoid::{OfNan, WithoutNan};
 use norm::Norm;
@@ -28,8 +30,8 @@ use power_norm::PowerNorm;
 pub use sum::sum_of_products;
 use sum::{Product, Sum};
 
-use super::lookahead::prefetch;
-use super::tuning::{PREFETCH_BYTES, ROWS_AT_ONCE};
+use super::lookahead::prefetch_beyond;
+use super::tuning::ROWS_AT_ONCE;
 use crate::dtype::{DType, Element, Scalar};
 use crate::op::Reducer as Kind;
 use crate::op::lanes::{is_hot, vectorized};
@@ -211,7 +213,7 @@ unsafe fn fold_short_rows<R: Reducer, const N: usize>(states: *mut u8, batch: &B
     };
     vectorized!(true, {
         for (states, rows) in states.chunks_mut(64).zip(rows.chunks(64)) {
-            prefetch(rows.as_ptr() as usize + PREFETCH_BYTES, size_of::<[[R::Value; N]; 64]>());
+            rows.as_flattened().as_chunks::<64>().0.iter().for_each(prefetch_beyond);
             for (state, row) in states.iter_mut().zip(rows) {
                 let values = row.each_ref().map(|value| Row {
                     values: slice::from_ref(value),
@@ -257,12 +259,14 @@ pub fn find(kind: Kind, dtype: DType) -> Option<&'static dyn Untyped> {
 }
 
 /// An implementation that skips NaN without being told where it is.
-pub fn find_without_nan(kind: Kind, dtype: DType) -> Option<&'static dyn Untyped> {
+pub fn find_without_nan(kind: Kind, dtype: DType, has_keys: bool) -> Option<&'static dyn Untyped> {
     match kind {
         Kind::Sum => among!(dtype, [f32, f64], T => WithoutNan<Sum<T>>),
         Kind::Product => among!(dtype, [f32], T => WithoutNan<Product<T>>),
-        Kind::Min => among!(dtype, [f32, f64], T => WithoutNan<Extremum<T, false>>),
-        Kind::Max => among!(dtype, [f32, f64], T => WithoutNan<Extremum<T, true>>),
+        Kind::Min => among!(dtype, [f32, f64], T => ExtremeNumber<T, false>),
+        Kind::Max => among!(dtype, [f32, f64], T => ExtremeNumber<T, true>),
+        Kind::ArgMin if !has_keys => among!(dtype, [f32, f64], T => LocatedNumber<T, false>),
+        Kind::ArgMax if !has_keys => among!(dtype, [f32, f64], T => LocatedNumber<T, true>),
         Kind::Deviance => among!(dtype, [f32, f64], T => Deviance<T, true>),
         _ => {}
     }

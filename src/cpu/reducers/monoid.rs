@@ -40,10 +40,14 @@ pub trait Monoid: 'static {
         fold_lanes(values, Self::lift(Self::neutral()), lift, Self::merge)
     }
 
-    /// Folds the values that are not NaN. `lift` takes NaN for the neutral value.
+    /// Folds the `len` values of one column, of which there are a few.
     #[inline(always)]
-    fn fold_numbers(values: &[Self::Value], lift: impl Fn(Self::Value) -> Self::State) -> Self::State {
-        Self::fold_lifted(values, lift)
+    fn fold_few(len: usize, value: impl Fn(usize) -> Self::Value) -> Self::State {
+        let mut state = Self::lift(value(0));
+        for row in 1..len {
+            state = Self::merge(state, Self::lift(value(row)));
+        }
+        state
     }
 
     /// Whether no later value can change the state.
@@ -51,6 +55,11 @@ pub trait Monoid: 'static {
     fn is_settled(_: Self::State) -> bool {
         false
     }
+}
+
+/// A monoid of `bool`s that needs only their count, which narrow lanes can hold.
+pub trait Counting: Monoid<Value = bool> {
+    fn of_count(trues: u32, len: usize) -> Self::State;
 }
 
 /// Folds in an order that vectorises.
@@ -135,14 +144,14 @@ impl<M: Monoid<Value: Ordered>> Monoid for WithoutNan<M> {
 
     #[inline(always)]
     fn fold(values: &[M::Value]) -> M::State {
-        M::fold_numbers(values, Self::lift)
+        M::fold_lifted(values, Self::lift)
     }
 }
 
 /// A monoid over whether floats are NaN, or with `IS` false whether they are not. NaN is its neutral value.
 pub struct OfNan<T, M, const IS: bool>(PhantomData<(T, M)>);
 
-impl<T: Ordered, M: Monoid<Value = bool>, const IS: bool> Monoid for OfNan<T, M, IS> {
+impl<T: Ordered, M: Counting, const IS: bool> Monoid for OfNan<T, M, IS> {
     type Value = T;
     type State = M::State;
     type Output = M::Output;
@@ -168,19 +177,23 @@ impl<T: Ordered, M: Monoid<Value = bool>, const IS: bool> Monoid for OfNan<T, M,
         M::finish(state)
     }
 
-    /// The compiler may reorder these by itself, and another fold of the same values asks for their memory.
+    /// Another fold of the same values asks for their memory.
     #[inline(always)]
     fn fold(values: &[T]) -> M::State {
-        if let Some(first) = values.first().map(|&value| Self::lift(value))
-            && M::is_settled(first)
-        {
-            return first;
+        match values.first().map(|&first| Self::lift(first)) {
+            Some(first) if M::is_settled(first) => first,
+            _ => Self::fold_few(values.len(), |i| values[i]),
         }
-        let mut state = Self::lift(<Self as Monoid>::neutral());
-        for &value in values {
-            state = M::merge(state, Self::lift(value));
-        }
-        state
+    }
+
+    #[inline(always)]
+    fn fold_few(len: usize, value: impl Fn(usize) -> T) -> M::State {
+        M::of_count((0..len).map(|i| u32::from(value(i).has_nan() == IS)).sum(), len)
+    }
+
+    #[inline(always)]
+    fn is_settled(state: M::State) -> bool {
+        M::is_settled(state)
     }
 }
 
@@ -220,6 +233,11 @@ impl<M: Monoid> Reducer for M {
 
     #[inline(always)]
     fn fold_columns<const N: usize>(states: &mut [M::State], rows: [Row<M::Value>; N], _: usize) {
+        let are_settled =
+            |block: &[M::State]| block.iter().fold(true, |all, &state| all & M::is_settled(state));
+        if states.chunks(COLUMNS).all(are_settled) {
+            return;
+        }
         let (rows, mut done) = (rows.map(|row| &row.values[..states.len()]), 0);
         if const { N > 1 && size_of::<M::Value>() >= 4 } {
             // Several short streams are more than the CPU foresees, so each block asks for its part of the next rows.
@@ -244,10 +262,6 @@ const COLUMNS: usize = 64;
 #[inline(always)]
 fn fold_across<M: Monoid, const N: usize>(states: &mut [M::State], rows: [&[M::Value]; N]) {
     for i in 0..states.len() {
-        let mut column = M::lift(rows[0][i]);
-        for row in &rows[1..] {
-            column = M::merge(column, M::lift(row[i]));
-        }
-        states[i] = M::merge(states[i], column);
+        states[i] = M::merge(states[i], M::fold_few(N, |row| rows[row][i]));
     }
 }

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use num_complex::{Complex32, Complex64};
 
-use super::monoid::{Monoid, fold_lanes, fold_tree, keep_wide};
+use super::monoid::{Counting, Monoid, fold_lanes, fold_tree, keep_wide};
 use crate::cpu::lookahead::prefetch_beyond;
 use crate::dtype::{DType, Element, cast};
 use crate::op::lanes::vectorized;
@@ -86,6 +86,13 @@ impl<T: Widen> Monoid for Sum<T> {
             return cast(sum_parts(bytemuck::cast_slice(values)));
         }
         fold_lanes(values, T::Wide::default(), <Self as Monoid>::lift, T::add)
+    }
+}
+
+impl Counting for Sum<bool> {
+    #[inline(always)]
+    fn of_count(trues: u32, _: usize) -> i64 {
+        trues.into()
     }
 }
 
