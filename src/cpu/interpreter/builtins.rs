@@ -68,8 +68,6 @@ pub fn cast(from: DType, to: DType) -> Lanes {
         (DType::F16, DType::F32) if is_x86_feature_detected!("f16c") => f16c::widen,
         #[cfg(target_arch = "x86_64")]
         (DType::F32, DType::F16) if is_x86_feature_detected!("f16c") => f16c::narrow,
-        #[cfg(target_arch = "x86_64")]
-        (DType::I64, DType::F64) if !is_x86_feature_detected!("avx512dq") => each!(|[x]| by_halves(x)),
         (DType::F64, DType::F16) => |operands, out, len| {
             // SAFETY: the contract of `Lanes`.
             unsafe { narrow_twice(DType::F16, operands[0], out, len) }
@@ -82,17 +80,6 @@ pub fn cast(from: DType, to: DType) -> Lanes {
         (DType::F32, DType::Bf16) => each!(|[x]| bf16::from_f32(x)),
         _ => with_type!(from, A => with_type!(to, B => convert::<A, B>)),
     }
-}
-
-/// `x as f64`, for vectors that lack that conversion. Each half goes under an exponent that gives it its weight.
-#[cfg(target_arch = "x86_64")]
-#[inline(always)]
-fn by_halves(x: i64) -> f64 {
-    let (high_unit, low_unit) = ((1_u128 << 84) as f64, (1_u64 << 52) as f64);
-    let high = f64::from_bits(high_unit.to_bits() | ((x as u64 >> 32) ^ (1 << 31)));
-    let low = f64::from_bits(low_unit.to_bits() | u64::from(x as u32));
-    // The difference is exact, so only the sum rounds.
-    (high - (high_unit + (1_u64 << 63) as f64 + low_unit)) + low
 }
 
 /// Converts `f64` to half precision through `f32`. The first step rounds to odd, so the second rounds as one would.

@@ -1,8 +1,5 @@
 //! Copies between matrices of any strides.
 
-use std::mem::MaybeUninit;
-use std::slice;
-
 use super::{Tile, with_word};
 use crate::cpu::lookahead::prefetch;
 use crate::cpu::scratch::CACHE_LINE;
@@ -54,9 +51,6 @@ pub unsafe fn spread(size: usize, values: *mut u8, out: *mut u8, tile: Tile) {
             2 => repeat::<W, 2>(values, out, tile.rows),
             3 => repeat::<W, 3>(values, out, tile.rows),
             4 => repeat::<W, 4>(values, out, tile.rows),
-            LONG_ROW.. => vectorized!(true, for row in 0..tile.rows {
-                slice::from_raw_parts_mut(to.at(row, 0), tile.columns).fill(MaybeUninit::new(from.at::<W>(row, 0).read()));
-            }),
             _ => copy::<W>(from, to, [tile.rows, tile.columns]),
         }
     })
@@ -84,7 +78,8 @@ pub unsafe fn copy<W: Copy>(mut from: Strided, mut to: Strided, mut size: [usize
         size.reverse();
     }
     let [rows, columns] = size;
-    // On Zen 3 the system's copy takes four times as long if the target is just ahead of the source within their pages, as in a roll.
+    // On Zen 3 the system's copy takes four times as long if the target is just ahead of the source within their
+    // pages, as in a roll.
     let is_just_ahead =
         (1..CACHE_LINE).contains(&((to.start as usize).wrapping_sub(from.start as usize) % PAGE));
     if (from.strides[1], to.strides[1]) == (1, 1) && columns * size_of::<W>() >= LONG_COPY && !is_just_ahead {

@@ -211,9 +211,4 @@ impl<T: Ordered, const MAX: bool> Monoid for ExtremeNumber<T, MAX> {
     fn fold(values: &[T]) -> T {
         fold_lanes(values, T::worst::<MAX>(), |value| value, Self::merge)
     }
-
-    #[inline(always)]
-    fn fold_few(len: usize, value: impl Fn(usize) -> T) -> T {
-        (0..len).map(value).fold(T::worst::<MAX>(), Self::merge)
-    }
 }

@@ -234,7 +234,11 @@ impl<T: Ordered + Widen<Wide: Ordered>, const MAX: bool> Reducer for LocatedNumb
         let rows = rows.map(|row| &row.values[..states.len()]);
         for (block, states) in states.chunks_mut(COLUMNS).enumerate() {
             let rows = rows.map(|row| &row[block * COLUMNS..][..states.len()]);
-            let lead = |i: usize| <ExtremeNumber<T, MAX> as Monoid>::fold_few(N, |row| rows[row][i]);
+            let lead = |i: usize| {
+                rows.iter()
+                    .map(|row| row[i])
+                    .fold(T::worst::<MAX>(), <ExtremeNumber<T, MAX> as Monoid>::merge)
+            };
             // Far down a column, few rows have anything better.
             if !(0..states.len()).fold(false, |found, i| found | states[i].yields_to::<MAX>(cast(lead(i)))) {
                 continue;

@@ -40,16 +40,6 @@ pub trait Monoid: 'static {
         fold_lanes(values, Self::lift(Self::neutral()), lift, Self::merge)
     }
 
-    /// Folds the `len` values of one column, of which there are a few.
-    #[inline(always)]
-    fn fold_few(len: usize, value: impl Fn(usize) -> Self::Value) -> Self::State {
-        let mut state = Self::lift(value(0));
-        for row in 1..len {
-            state = Self::merge(state, Self::lift(value(row)));
-        }
-        state
-    }
-
     /// Whether no later value can change the state.
     #[inline(always)]
     fn is_settled(_: Self::State) -> bool {
@@ -182,13 +172,8 @@ impl<T: Ordered, M: Counting, const IS: bool> Monoid for OfNan<T, M, IS> {
     fn fold(values: &[T]) -> M::State {
         match values.first().map(|&first| Self::lift(first)) {
             Some(first) if M::is_settled(first) => first,
-            _ => Self::fold_few(values.len(), |i| values[i]),
+            _ => M::of_count(values.iter().map(|value| u32::from(value.has_nan() == IS)).sum(), values.len()),
         }
-    }
-
-    #[inline(always)]
-    fn fold_few(len: usize, value: impl Fn(usize) -> T) -> M::State {
-        M::of_count((0..len).map(|i| u32::from(value(i).has_nan() == IS)).sum(), len)
     }
 
     #[inline(always)]
@@ -262,6 +247,10 @@ const COLUMNS: usize = 64;
 #[inline(always)]
 fn fold_across<M: Monoid, const N: usize>(states: &mut [M::State], rows: [&[M::Value]; N]) {
     for i in 0..states.len() {
-        states[i] = M::merge(states[i], M::fold_few(N, |row| rows[row][i]));
+        let mut column = M::lift(rows[0][i]);
+        for row in &rows[1..] {
+            column = M::merge(column, M::lift(row[i]));
+        }
+        states[i] = M::merge(states[i], column);
     }
 }
